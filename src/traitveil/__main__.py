@@ -1,0 +1,3 @@
+from traitveil.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Features and learners that guess a trait, behind one small protocol."""

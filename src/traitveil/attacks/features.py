@@ -1,0 +1,31 @@
+"""Label-free views of people's rows."""
+
+import numpy as np
+
+from traitveil.data.sparse import Matrix, column_counts, row_lengths, with_values
+
+
+def inverse_frequencies(rows: Matrix) -> np.ndarray:
+    return (np.log((1 + rows.shape[0]) / (1 + column_counts(rows))) + 1).astype(np.float32)
+
+
+def unit_rows(rows: Matrix, column_weights: np.ndarray) -> Matrix:
+    """Weight the columns of a 0/1 matrix and scale each row to length 1: tf-idf, given inverse frequencies."""
+    norms = np.sqrt(np.maximum(rows @ column_weights**2, 1e-12))
+    return with_values(rows, column_weights[rows.indices] / np.repeat(norms, row_lengths(rows)))
+
+
+def leading_directions(rows: Matrix, rank: int, rng: np.random.Generator, passes: int = 3) -> np.ndarray:
+    """The top right singular vectors, columns by at most `rank`, by randomised subspace iteration."""
+    sketch = rng.standard_normal((rows.shape[0], rank + 8), np.float32)
+    for _ in range(passes):
+        sketch = _principal_axes(rows @ (rows.T @ sketch))
+    return np.ascontiguousarray(_principal_axes(rows.T @ sketch)[:, :rank])
+
+
+def _principal_axes(tall: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of the columns, strongest first; through the Gram matrix, as QR is far slower."""
+    precise = tall.astype(np.float64)
+    energies, axes = np.linalg.eigh(precise.T @ precise)
+    real = energies > 1e-11 * max(energies[-1], 1e-30)
+    return (precise @ (axes[:, real] / np.sqrt(energies[real]))[:, ::-1]).astype(np.float32)

@@ -1,0 +1,1 @@
+"""The immutable data set: ids, reading, writing, cleaning and made-up data."""

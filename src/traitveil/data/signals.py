@@ -1,0 +1,55 @@
+"""What an attacker sees and a defence edits: footprints and friendships as matrices over the same people."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from traitveil.data.sparse import Matrix, row_lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    footprints: Matrix | None = None
+    """People by items."""
+    graph: Matrix | None = None
+    """People by people; symmetric unless `directed`."""
+    directed: bool = False
+    details: Matrix | None = None
+    """People by features of the other released columns, such as ratings."""
+
+    @property
+    def tables(self) -> dict[str, Matrix]:
+        present = {"footprints": self.footprints, "graph": self.graph}
+        return {kind: matrix for kind, matrix in present.items() if matrix is not None}
+
+    @property
+    def people_count(self) -> int:
+        return next(iter(self.tables.values())).shape[0]
+
+    @cached_property
+    def blocks(self) -> dict[str, Matrix]:
+        """The parts of `rows`, left to right."""
+        blocks = self.tables
+        if self.graph is not None and self.directed:
+            blocks["followers"] = self.graph.T.tocsr()
+        if self.details is not None:
+            blocks["details"] = self.details
+        return blocks
+
+    @cached_property
+    def rows(self) -> Matrix:
+        """Everything about each person in one row: a friend is one more item."""
+        blocks = list(self.blocks.values())
+        return blocks[0] if len(blocks) == 1 else sp.hstack(blocks, format="csr")
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """Each person's number of footprints and friends."""
+        return np.sum([row_lengths(block) for kind, block in self.blocks.items() if kind != "details"], axis=0)
+
+    def entries(self, kind: str) -> Matrix:
+        """A table with each pair or edge stored once."""
+        matrix = self.tables[kind]
+        return sp.triu(matrix, format="csr") if kind == "graph" and not self.directed else matrix

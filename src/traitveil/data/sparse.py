@@ -1,0 +1,46 @@
+"""The 0/1 sparse matrices that hold footprints and friendships."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+Matrix: TypeAlias = Any
+"""A `scipy.sparse.csr_array` of float32 with sorted indices; SciPy ships no types."""
+
+
+def binary_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Matrix:
+    """1 wherever a pair occurs, however often."""
+    pairs = (rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False))
+    matrix = sp.csr_array((np.ones(len(rows), np.float32), pairs), shape=shape)
+    matrix.data[:] = 1
+    return matrix
+
+
+def row_lengths(matrix: Matrix) -> np.ndarray:
+    return np.diff(matrix.indptr)
+
+
+def column_counts(matrix: Matrix) -> np.ndarray:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+
+
+def entry_rows(matrix: Matrix) -> np.ndarray:
+    """The row of each stored entry; `matrix.indices` has its column."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_lengths(matrix))
+
+
+def with_values(matrix: Matrix, values: np.ndarray) -> Matrix:
+    """The same entries with other values."""
+    return sp.csr_array((values.astype(np.float32, copy=False), matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def select_entries(matrix: Matrix, wanted: np.ndarray) -> Matrix:
+    """Only the stored entries that the mask marks."""
+    before = np.zeros(len(wanted) + 1, matrix.indptr.dtype)
+    np.cumsum(wanted, out=before[1:])
+    return sp.csr_array((matrix.data[wanted], matrix.indices[wanted], before[matrix.indptr]), shape=matrix.shape)
+
+
+def values_at(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return matrix[rows, columns] if len(rows) else np.zeros(0, matrix.dtype)

@@ -1,0 +1,14 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the cause and the fix; the command line exits with status 2."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Quote the first few names for a message."""
+    shown = [repr(str(name)[:60]) for name in islice(names, most + 1)]
+    return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")

@@ -1,0 +1,1 @@
+"""Leakage, intervals, verdicts and utility."""

@@ -1,0 +1,32 @@
+"""Spread independent pieces of work over the machine's cores."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _start_worker() -> None:
+    _worker.active = True
+    threadpool_limits(1, user_api="openmp")  # OpenMP's limit is per thread
+
+
+def thread_map(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
+    """Map in threads, in order. The heavy kernels release the GIL; a nested call runs in its own thread."""
+    pieces = list(pieces)
+    if len(pieces) < 2 or getattr(_worker, "active", False):
+        return [work(piece) for piece in pieces]
+    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(core_count(), initializer=_start_worker) as pool:
+        return list(pool.map(work, pieces))

@@ -1,0 +1,1 @@
+"""One summary to HTML, JSON and the terminal."""

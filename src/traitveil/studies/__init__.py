@@ -1,0 +1,1 @@
+"""Comparisons and experiments, made of the packages below this one."""
