@@ -1,8 +1,37 @@
 """Label-free views of people's rows."""
 
+from functools import cached_property
+
 import numpy as np
 
+from traitveil.data.signals import Signals
 from traitveil.data.sparse import Matrix, column_counts, row_lengths, with_values
+
+TASTES = 64
+_BASIS_PEOPLE = 30_000
+
+
+class Features:
+    """Transformations fitted once on a table, without labels, and shared by all attackers and folds."""
+
+    def __init__(self, signals: Signals) -> None:
+        self.signals = signals
+
+    @cached_property
+    def idf(self) -> np.ndarray:
+        return inverse_frequencies(self.signals.rows)
+
+    @cached_property
+    def basis(self) -> np.ndarray:
+        stride = -(-self.signals.people_count // _BASIS_PEOPLE)
+        return leading_directions(self.tfidf(self.signals.rows[::stride]), TASTES, np.random.default_rng(0))
+
+    def tfidf(self, rows: Matrix) -> Matrix:
+        return unit_rows(rows, self.idf)
+
+    def tastes(self, rows: Matrix) -> np.ndarray:
+        """Each row's place along the main directions of taste, and its log length."""
+        return np.column_stack([self.tfidf(rows) @ self.basis, np.log1p(row_lengths(rows), dtype=np.float32)])
 
 
 def inverse_frequencies(rows: Matrix) -> np.ndarray:

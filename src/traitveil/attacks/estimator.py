@@ -1,0 +1,47 @@
+"""Any scikit-learn classifier as an attacker."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from traitveil.attacks.linear import log_probabilities
+from traitveil.attacks.protocol import Attacker, Guesser, Lesson, log_shares
+from traitveil.data.signals import Signals
+from traitveil.data.sparse import Matrix
+from traitveil.errors import InputError
+
+PLUG_IN_SAMPLE = 50_000
+_BLOCK = 10_000
+
+
+def fit_estimator(estimator: Any, lesson: Lesson, prepare: Callable[[Matrix], Any] = lambda rows: rows) -> Guesser:
+    """Fit the estimator on what `prepare` makes of the lesson's rows."""
+    if np.ptp(lesson.labels) == 0:
+        return lambda _, people: log_shares(np.ones((len(people), lesson.class_count)))
+    estimator.fit(prepare(lesson.rows), lesson.labels)
+
+    def guess_block(rows: Matrix) -> np.ndarray:
+        guesses = np.full((rows.shape[0], lesson.class_count), -30.0)
+        if hasattr(estimator, "predict_proba"):
+            guesses[:, estimator.classes_] = log_shares(estimator.predict_proba(prepare(rows)))
+        else:
+            margins = estimator.decision_function(prepare(rows)).reshape(rows.shape[0], -1)
+            guesses[:, estimator.classes_] = log_probabilities(margins)
+        return guesses
+
+    def guess(signals: Signals, people: np.ndarray) -> np.ndarray:
+        starts = range(0, len(people), _BLOCK)
+        return np.vstack([guess_block(signals.rows[people[start : start + _BLOCK]]) for start in starts])
+
+    return guess
+
+
+def plug_in(estimator: Any) -> Attacker:
+    """An attacker that fits a fresh copy of the estimator on sparse 0/1 rows."""
+    from sklearn.base import clone
+
+    name = type(estimator).__name__
+    if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
+        raise InputError(f"{name} cannot be an attacker: it needs predict_proba or decision_function")
+    return Attacker(lambda lesson: fit_estimator(clone(estimator), lesson), f"your {name}", sample_size=PLUG_IN_SAMPLE)

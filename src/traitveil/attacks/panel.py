@@ -1,0 +1,63 @@
+"""The table of attackers, and the choice of a panel from it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from traitveil.attacks import bayes, friends, logistic, neighbours, trees
+from traitveil.attacks.estimator import plug_in
+from traitveil.attacks.protocol import Attacker
+from traitveil.errors import InputError, listing
+
+STACK = "stack"
+ALL = "default"
+
+DEFAULT_ATTACKERS = {
+    "tfidf-logistic": Attacker(logistic.learn_tfidf, "logistic regression on tf-idf rows"),
+    "logistic": Attacker(logistic.learn_plain, "logistic regression on plain rows, with a tuned penalty"),
+    "bayes": Attacker(bayes.learn, "naive Bayes on the 1,000 most telling items"),
+    "forest": Attacker(trees.learn_forest, "a forest on the 1,000 most telling items", sample_size=20_000),
+    "boosting": Attacker(trees.learn_boosting, "boosted trees on 64 directions of taste", sample_size=50_000),
+    "neighbours": Attacker(neighbours.learn, "the labels of the closest look-alikes", sample_size=20_000),
+    "friends": Attacker(friends.learn_friends, "friends' labels", needs=("graph",)),
+    "friends-of-friends": Attacker(friends.learn_friends_of_friends, "friends' friends' labels", needs=("graph",)),
+}
+ATTACKERS = {**DEFAULT_ATTACKERS}
+
+AttackerChoice: TypeAlias = str | Iterable[Any] | Mapping[str, Any] | None
+"""Names and scikit-learn estimators, or a mapping that gives estimators names. "default" is the whole panel."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    attackers: Mapping[str, Attacker]
+    stacked: bool
+
+
+def choose_panel(choice: AttackerChoice, tables: Iterable[str]) -> Panel:
+    """The panel for data with these tables."""
+    present = set(tables)
+    if choice is None or isinstance(choice, str) or hasattr(choice, "fit"):
+        choice = choice.split(",") if isinstance(choice, str) else [ALL if choice is None else choice]
+    named = choice.items() if isinstance(choice, Mapping) else ((None, member) for member in choice)
+    attackers: dict[str, Attacker] = {}
+    stacked = False
+    for label, member in named:
+        if not isinstance(member, str):
+            name = label or type(member).__name__
+            unique = f"{name} {len(attackers) + 1}" if name in attackers or name == STACK else name
+            attackers[unique] = member if isinstance(member, Attacker) else plug_in(member)
+        elif (name := member.strip().lower()) == ALL:
+            attackers |= {key: known for key, known in DEFAULT_ATTACKERS.items() if present.issuperset(known.needs)}
+            stacked = True
+        elif name == STACK:
+            stacked = True
+        elif name not in ATTACKERS:
+            raise InputError(f"there is no attacker {name!r}; choose from {listing([ALL, STACK, *ATTACKERS], 99)}")
+        elif missing := set(ATTACKERS[name].needs) - present:
+            raise InputError(f"the attacker {name!r} needs the {missing.pop()} table, which is absent or left out")
+        else:
+            attackers[name] = ATTACKERS[name]
+    if not attackers:
+        return choose_panel(ALL, present)
+    return Panel(attackers, stacked and len(attackers) > 1)

@@ -1,0 +1,71 @@
+"""What every attacker is: a function that studies some labelled people and returns a guesser."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from traitveil.attacks.features import Features
+from traitveil.attacks.linear import one_hot
+from traitveil.data.signals import Signals
+from traitveil.data.sparse import Matrix
+
+LONG_ROW = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """All that an attacker may learn from: everyone's rows, and the labels of the training people only."""
+
+    features: Features
+    people: np.ndarray
+    """In random order, so that any leading part is a fair sample."""
+    labels: np.ndarray
+    class_count: int
+    seed: int = 0
+
+    @property
+    def signals(self) -> Signals:
+        return self.features.signals
+
+    @cached_property
+    def rows(self) -> Matrix:
+        return self.signals.rows[self.people]
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """The labels, one-hot."""
+        return one_hot(self.labels, self.class_count)
+
+    def part(self, chosen: np.ndarray | slice) -> "Lesson":
+        return Lesson(self.features, self.people[chosen], self.labels[chosen], self.class_count, self.seed)
+
+    def sample(self, most: int) -> "Lesson":
+        """At most this many people, and only those with long rows unless they are a small minority."""
+        long = self.signals.lengths[self.people] >= LONG_ROW
+        return self.part(np.flatnonzero(long | (long.mean() < 0.25))[:most])
+
+
+Guesser: TypeAlias = Callable[[Signals, np.ndarray], np.ndarray]
+"""Given signals (perhaps edited since the lesson) and some people, each one's log-probability of each class."""
+
+
+@dataclass(frozen=True)
+class Attacker:
+    learn: Callable[[Lesson], Guesser]
+    description: str
+    needs: tuple[str, ...] = ()
+    """The tables that it cannot work without."""
+    sample_size: int | None = None
+    """The most people that it learns from, if it is bounded."""
+
+    def fit(self, lesson: Lesson) -> Guesser:
+        return self.learn(lesson if self.sample_size is None else lesson.sample(self.sample_size))
+
+
+def log_shares(weights: np.ndarray) -> np.ndarray:
+    """Log-probabilities from non-negative weights, people by classes."""
+    floored = weights.astype(np.float64) + 1e-30
+    return np.log(np.maximum(floored / floored.sum(axis=1, keepdims=True), 1e-9))
