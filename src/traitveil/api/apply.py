@@ -1,0 +1,33 @@
+"""`apply`: filter later data through a policy."""
+
+import os
+from dataclasses import dataclass
+from typing import ClassVar
+
+from traitveil.api.filtered import FilteredResult, filtering_summary
+from traitveil.cloaking.activity import Activity
+from traitveil.cloaking.filtering import without_hidden
+from traitveil.cloaking.policy import Policy
+from traitveil.cloaking.policy_file import open_policy
+from traitveil.data.loading import Data, as_dataset
+from traitveil.report.cloaking import apply_page
+from traitveil.report.page import Page
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ApplyResult(FilteredResult):
+    command: ClassVar[str] = "apply"
+
+    def page(self) -> Page:
+        return apply_page(self.summary)
+
+
+def apply(policy: Policy | str | os.PathLike[str], data: Data, *, signal: str = "both") -> ApplyResult:
+    """Drop the rows that the policy hides. People and items that it does not know pass, as do all other columns."""
+    cloaks, policy_files = open_policy(policy)
+    dataset = as_dataset(data)
+    activity = Activity(dataset, dataset.signal_tables(signal))
+    hidden = cloaks.hidden_in(activity)
+    after = without_hidden(activity, hidden)
+    summary = filtering_summary(activity, cloaks, hidden, after)
+    return ApplyResult(summary=summary, inputs=[*dataset.sources, *policy_files], data=after, kinds=activity.kinds)

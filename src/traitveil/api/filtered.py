@@ -1,0 +1,50 @@
+"""What `cloak` and `apply` share: data that has been through a policy."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from traitveil.api.result import Result
+from traitveil.cloaking.activity import Activity
+from traitveil.cloaking.policy import Policy
+from traitveil.data.dataset import Dataset
+from traitveil.data.sparse import Matrix, row_lengths
+from traitveil.data.writing import write_table
+from traitveil.report.reading import reading_summary
+
+NO_LEAKAGE_MEASURED: dict[str, Any] = {"verdict": None, "leakage": {"unprotected": None, "protected": None}}
+"""A cloak answers another threat than a release does, so these stay null."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FilteredResult(Result):
+    data: Dataset
+    """What a model may see."""
+    kinds: list[str]
+
+    def write_files(self, stage: Path) -> None:
+        for kind in self.kinds:
+            write_table(self.data.tables[kind], stage / "data")
+
+
+def filtering_summary(activity: Activity, policy: Policy, hidden: Matrix, after: Dataset) -> dict[str, Any]:
+    owners = np.unique(policy.present_in(activity)[1])
+    bystanders = row_lengths(hidden) > 0
+    bystanders[owners] = False
+    heights = {
+        kind: (activity.data.tables[kind].frame.height, after.tables[kind].frame.height) for kind in activity.kinds
+    }
+    return {
+        **NO_LEAKAGE_MEASURED,
+        "cost": {"removed": hidden.nnz / max(activity.rows.nnz, 1), "added": 0.0},
+        "policy": {**policy_summary(policy), "people_in_data": len(owners)},
+        "rows": {kind: {"read": read, "dropped": read - left} for kind, (read, left) in heights.items()},
+        "friends_who_lost_an_edge": int(bystanders.sum()),
+        "tables": reading_summary(activity.data),
+    }
+
+
+def policy_summary(policy: Policy) -> dict[str, Any]:
+    return {"cloaks": len(policy), "people": len(policy.users), "methods": policy.methods}

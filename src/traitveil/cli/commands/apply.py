@@ -1,0 +1,21 @@
+"""Filter later data through the policy that `cloak` wrote."""
+
+import argparse
+from pathlib import Path
+
+from traitveil.cli.cloak_options import add_signal_option
+from traitveil.cli.data_options import add_data_options, load_data
+from traitveil.cli.output_options import finish
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy", type=Path, metavar="POLICY", help="the policy file, or the folder that `cloak` wrote")
+    add_data_options(parser)
+    add_signal_option(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+
+
+def run(args: argparse.Namespace) -> int:
+    from traitveil.api.apply import apply
+
+    return finish(apply(args.policy, load_data(args), signal=args.signal), args.out)

@@ -1,0 +1,22 @@
+"""Take people's cloaks out of a policy."""
+
+import argparse
+from pathlib import Path
+
+from traitveil.cli.output_options import finish
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy", type=Path, metavar="POLICY", help="the policy file, or the folder that holds it")
+    who = parser.add_mutually_exclusive_group(required=True)
+    who.add_argument("--user", action="append", metavar="ID", help="may be repeated")
+    who.add_argument("--users", type=Path, metavar="FILE", help="a table with a `user` column")
+    parser.add_argument("--trait", metavar="T", help="only the cloaks for this trait")
+    parser.add_argument("--value", metavar="V", help="only the cloaks for this value")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the new policy")
+
+
+def run(args: argparse.Namespace) -> int:
+    from traitveil.api.withdraw import withdraw
+
+    return finish(withdraw(args.policy, users=args.user or args.users, trait=args.trait, value=args.value), args.out)

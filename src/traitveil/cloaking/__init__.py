@@ -1,0 +1,1 @@
+"""Hide some of one person's footprints from a cooperating platform's model, now and later."""

@@ -1,0 +1,106 @@
+"""A cloak: the rule that says which of one person's footprints a model may not see."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from traitveil.cloaking.columns import Columns
+from traitveil.cloaking.guides import Grouping, Key, Weights
+from traitveil.data.sparse import Matrix, binary_matrix, entry_rows, row_lengths
+
+CLOAKED, NOT_TARGETED, IMPOSSIBLE = "cloaked", "not targeted", "impossible"
+METHODS = ("lasting", "minimal", "tolerance", "topics", "categories")
+
+Label = TypeVar("Label", bound=Hashable)
+
+
+@dataclass(frozen=True, slots=True)
+class Cloak:
+    """Hides what is listed, what weighs `cutoff` or more, and what is in `groups`; but nothing that is locked.
+
+    One that hides nothing still records that the person opted out.
+    """
+
+    user: str
+    trait: str
+    value: str
+    method: str
+    listed: frozenset[Key] = frozenset()
+    locked: frozenset[Key] = frozenset()
+    weights: Weights | None = None
+    """Those that it was made with."""
+    threshold: float | None = None
+    """Set if `weights` is the real model, so that a later cloak can check that it does not undo this one."""
+    cutoff: float | None = None
+    grouping: Grouping | None = None
+    groups: frozenset[str] = frozenset()
+    obstacle: str | None = None
+    """Why the person was still targeted when it was last scored."""
+
+    @property
+    def name(self) -> tuple[str, str, str]:
+        return self.user, self.trait, self.value
+
+    @property
+    def status(self) -> str:
+        if self.obstacle:
+            return IMPOSSIBLE
+        return CLOAKED if self.listed or self.groups or self.cutoff is not None else NOT_TARGETED
+
+
+def positions_by(labels: Iterable[Label | None]) -> dict[Label, np.ndarray]:
+    """Where each label other than None occurs."""
+    found = defaultdict(list)
+    for position, label in enumerate(labels):
+        if label is not None:
+            found[label].append(position)
+    return {label: np.array(positions) for label, positions in found.items()}
+
+
+def entries_of(rows: Matrix, chosen: np.ndarray) -> np.ndarray | slice:
+    """The positions of these rows' entries; the rows are distinct and in order."""
+    if len(chosen) == rows.shape[0]:
+        return slice(None)
+    lengths = row_lengths(rows)[chosen]
+    return np.repeat(rows.indptr[chosen] - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+def hidden_entries(cloaks: Sequence[Cloak], rows: Matrix, columns: Columns) -> np.ndarray:
+    """Mark what each cloak hides in its own row of `rows`."""
+    hidden, lengths = columns.listed(rows, (cloak.listed for cloak in cloaks)), row_lengths(rows)
+    for weights, members in positions_by(cloak.weights if cloak.cutoff else None for cloak in cloaks).items():
+        entries = entries_of(rows, members)
+        cutoffs = np.repeat(np.array([cloaks[member].cutoff for member in members]), lengths[members])
+        hidden[entries] |= columns.weights(weights)[rows.indices[entries]] >= cutoffs
+    for grouping, members in positions_by(cloak.grouping if cloak.groups else None for cloak in cloaks).items():
+        entries = entries_of(rows, members)
+        codes, names = columns.groups(grouping)
+        code_of = {name: code for code, name in enumerate(names)}
+        closed = [
+            place << 32 | code_of[name]
+            for place, member in enumerate(members)
+            for name in cloaks[member].groups & code_of.keys()
+        ]
+        places = np.repeat(np.arange(len(members)), lengths[members])
+        hidden[entries] |= np.isin(places << 32 | codes[rows.indices[entries]], closed)
+    return hidden & ~columns.listed(rows, (cloak.locked for cloak in cloaks))
+
+
+def hidden_matrix(mine: Matrix, hidden: np.ndarray, owners: np.ndarray, people: int, mutual_from: int | None) -> Matrix:
+    """People by columns: what is lost once all cloaks act. `mine` has the row of each cloak's owner."""
+    rows, columns = owners[entry_rows(mine)[hidden]], mine.indices[hidden]
+    if mutual_from is not None:
+        friends = columns >= mutual_from
+        rows, columns = np.append(rows, columns[friends] - mutual_from), np.append(columns, rows[friends] + mutual_from)
+    return binary_matrix(rows, columns, (people, mine.shape[1]))
+
+
+def lost_to(
+    cloaks: Sequence[Cloak], owners: np.ndarray, rows: Matrix, columns: Columns, mutual_from: int | None = None
+) -> Matrix:
+    """The entries of `rows` that the cloaks hide, given the row of each cloak's owner."""
+    mine = rows[owners]
+    return hidden_matrix(mine, hidden_entries(cloaks, mine, columns), owners, rows.shape[0], mutual_from)

@@ -1,0 +1,117 @@
+"""Cloaks and their guides as plain JSON values, for the policy file and the service's database.
+
+Decoding raises KeyError, TypeError or ValueError for anything that encoding could not have written.
+"""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
+
+from traitveil.cloaking.cloak import METHODS, Cloak
+from traitveil.cloaking.guides import Friend, Grouping, Key, Weights
+
+Guide: TypeAlias = Weights | Grouping
+Value = TypeVar("Value")
+
+_names: WeakKeyDictionary[Guide, str] = WeakKeyDictionary()
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def guide_name(guide: Guide) -> str:
+    """Named by its content, so that many cloaks, made at different times, share one copy."""
+    if guide not in _names:
+        _names[guide] = digest(encode_guide(guide))[:24]
+    return _names[guide]
+
+
+def guides_of(cloaks: Iterable[Cloak]) -> dict[str, Guide]:
+    guides = {guide for cloak in cloaks for guide in (cloak.weights, cloak.grouping) if guide is not None}
+    return {guide_name(guide): guide for guide in guides}
+
+
+def encode_guide(guide: Guide) -> dict[str, Any]:
+    tables = {
+        "items": {key: value for key, value in guide.of.items() if not isinstance(key, Friend)},
+        "friends": {key.id: value for key, value in guide.of.items() if isinstance(key, Friend)},
+    }
+    if isinstance(guide, Weights):
+        return {"kind": "weights", "bias": guide.bias, **tables}
+    return {"kind": "categories" if guide.by_category else "topics", **tables}
+
+
+def decode_guide(plain: Mapping[str, Any]) -> Guide:
+    def table(read: Callable[[Any], Value]) -> dict[Key, Value]:
+        found: dict[Key, Value] = {key: read(value) for key, value in dict(plain["items"]).items()}
+        found.update((Friend(key), read(value)) for key, value in dict(plain["friends"]).items())
+        return found
+
+    if plain["kind"] == "weights":
+        return Weights(table(_number), _number(plain["bias"]))
+    return Grouping(table(_text), {"categories": True, "topics": False}[plain["kind"]])
+
+
+def encode_keys(keys: frozenset[Key]) -> dict[str, list[str]]:
+    return {
+        "items": sorted(key for key in keys if not isinstance(key, Friend)),
+        "friends": sorted(key.id for key in keys if isinstance(key, Friend)),
+    }
+
+
+def decode_keys(plain: Mapping[str, Any]) -> frozenset[Key]:
+    return frozenset([*_texts(plain["items"]), *map(Friend, _texts(plain["friends"]))])
+
+
+def encode_cloak(cloak: Cloak) -> dict[str, Any]:
+    """All but its locks, which many cloaks share."""
+    return {
+        "user": cloak.user,
+        "trait": cloak.trait,
+        "value": cloak.value,
+        "method": cloak.method,
+        "listed": encode_keys(cloak.listed),
+        "weights": cloak.weights and guide_name(cloak.weights),
+        "threshold": cloak.threshold,
+        "cutoff": cloak.cutoff,
+        "grouping": cloak.grouping and guide_name(cloak.grouping),
+        "groups": sorted(cloak.groups),
+        "obstacle": cloak.obstacle,
+    }
+
+
+def decode_cloak(plain: Mapping[str, Any], locked: frozenset[Key], guide: Callable[[str], Guide]) -> Cloak:
+    def optional(field: str, read: Callable[[Any], Value]) -> Value | None:
+        return None if plain[field] is None else read(plain[field])
+
+    weights, grouping = optional("weights", guide), optional("grouping", guide)
+    cutoff, groups = optional("cutoff", _number), frozenset(_texts(plain["groups"]))
+    if isinstance(weights, Grouping) or isinstance(grouping, Weights) or plain["method"] not in METHODS:
+        raise TypeError("not a cloak")
+    if (cutoff is not None and (weights is None or cutoff <= 0)) or (groups and grouping is None):
+        raise ValueError("a rule without its guide")
+    user, trait, value = (_text(plain[field]) for field in ("user", "trait", "value"))
+    rule = weights, optional("threshold", _number), cutoff, grouping, groups, optional("obstacle", _text)
+    return Cloak(user, trait, value, plain["method"], decode_keys(plain["listed"]), locked, *rule)
+
+
+def _number(value: Any) -> float:
+    if not math.isfinite(value):
+        raise ValueError("not a finite number")
+    return float(value)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value
+
+
+def _texts(values: Any) -> list[str]:
+    if not isinstance(values, list):
+        raise TypeError("not a list")
+    return list(map(_text, values))

@@ -1,0 +1,44 @@
+"""Group items into topics found in the data, or into the item table's categories."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from traitveil.cloaking.columns import Columns
+from traitveil.cloaking.factorisation import factorise
+from traitveil.cloaking.guides import Grouping
+from traitveil.data.sparse import Matrix, column_counts
+from traitveil.errors import InputError
+
+DEFAULT_TOPICS = 50
+_MOST_TOPICS = 1000
+_EXAMPLES = 8
+_FEWEST_PEOPLE_TO_BE_NAMED = 10
+
+
+def find_topics(
+    rows: Matrix, columns: Columns, titles: Sequence[str], count: int = DEFAULT_TOPICS, seed: int = 0
+) -> Grouping:
+    """Give each column its heaviest topic. `titles` covers the items' columns: no friend or rare item is named."""
+    if not 1 <= count <= _MOST_TOPICS:
+        raise InputError(f"the number of topics must be from 1 to {_MOST_TOPICS}")
+    logging.getLogger(__name__).info("Finding %d topics", count)
+    loadings = factorise(rows, count, seed).loadings
+    topics, strengths = loadings.argmax(axis=1), loadings.max(axis=1)
+    names = [f"topic {number + 1}" for number in range(loadings.shape[1])]
+    nameable = (column_counts(rows) >= _FEWEST_PEOPLE_TO_BE_NAMED) & (strengths > 0)
+    ranked = np.argsort(-strengths[: len(titles)], kind="stable")
+    ranked = ranked[nameable[ranked]]
+    examples = {
+        name: list(dict.fromkeys(titles[column] for column in ranked[topics[ranked] == topic][:200]))[:_EXAMPLES]
+        for topic, name in enumerate(names)
+    }
+    found = {columns.keys[column]: names[topics[column]] for column in np.flatnonzero(strengths > 0).tolist()}
+    return Grouping(found, examples=examples)
+
+
+def by_category(columns: Columns) -> Grouping:
+    if not columns.categories:
+        raise InputError("the `categories` method needs an items table with a `category` column")
+    return Grouping(columns.categories, by_category=True)

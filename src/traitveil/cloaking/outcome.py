@@ -1,0 +1,92 @@
+"""Cloak some people against several targets, on top of an earlier policy, and account for each of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from traitveil.cloaking.activity import Activity
+from traitveil.cloaking.aims import Aim
+from traitveil.cloaking.cloak import CLOAKED, NOT_TARGETED, Cloak, hidden_entries, lost_to
+from traitveil.cloaking.guides import Friend, Grouping, Weights
+from traitveil.cloaking.locks import Locks
+from traitveil.cloaking.methods import make_cloaks
+from traitveil.cloaking.policy import Policy
+from traitveil.cloaking.settling import settle
+from traitveil.cloaking.target import Model, Target
+from traitveil.data.sparse import entry_rows, row_lengths
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    policy: Policy
+    cloaks: list[Cloak]
+    """One for each row of `people`."""
+    people: pl.DataFrame
+    """For each aim and person: `status`, `reason`, `score` before and `score_after`, `entries` and `hidden`."""
+
+
+def cloak_people(
+    activity: Activity,
+    aims: Sequence[Aim],
+    method: str,
+    people: np.ndarray | None = None,
+    *,
+    locks: Locks | None = None,
+    grouping: Grouping | None = None,
+    earlier: Policy | None = None,
+) -> Outcome:
+    """With no `people`, everyone who is targeted for any of the aims."""
+    rows, columns = activity.rows, activity.columns
+    locks, earlier, asked = locks or Locks(), earlier or Policy(), people is not None
+    people = np.flatnonzero(np.any([aim.targeted for aim in aims], axis=0)) if people is None else np.unique(people)
+    users, theirs = activity.data.people.ids_at(people).to_list(), rows[people]
+    cloaks: list[Cloak] = []
+    for aim in aims:
+        before = [earlier.get(user, aim.target.trait, aim.target.value) for user in users]
+        kept = [locks.of(user) | old.locked if old else locks.of(user) for user, old in zip(users, before, strict=True)]
+        made = make_cloaks(method, aim.target, aim.crowd, users, theirs, columns, locks=kept, grouping=grouping)
+        # Only a cloak that works replaces an earlier one: nothing is uncovered unless it is withdrawn.
+        cloaks += [old if old and new.status != CLOAKED else new for new, old in zip(made, before, strict=True)]
+    owners = np.tile(people, len(aims))
+    targets: list[Target | None] = [aim.target for aim in aims for _ in users]
+
+    remade = {cloak.name for cloak in cloaks}
+    others, their_rows = Policy(cloak for cloak in earlier if cloak.name not in remade).present_in(activity)
+    if others:
+        touched = row_lengths(lost_to(cloaks, owners, rows, columns, activity.mutual_from)) > 0
+        targets += _stored_targets(others, touched[their_rows], activity)
+    settled = settle([*cloaks, *others], targets, np.append(owners, their_rows), rows, columns, activity.mutual_from)
+
+    cloaks, mine = settled.cloaks[: len(owners)], rows[owners]
+    table = pl.DataFrame(
+        {
+            **{field: [getattr(cloak, field) for cloak in cloaks] for field in ("user", "trait", "value", "status")},
+            "reason": [cloak.obstacle for cloak in cloaks],
+            "score": np.concatenate([aim.scores[people] for aim in aims]),
+            "score_after": settled.scores[: len(owners)],
+            "entries": row_lengths(mine),
+            "hidden": np.bincount(entry_rows(mine)[hidden_entries(cloaks, mine, columns)], minlength=len(owners)),
+        },
+        schema_overrides=dict.fromkeys(("user", "trait", "value", "status", "reason"), pl.String),
+    )
+    stored = (cloak for cloak in settled.cloaks if asked or cloak.status != NOT_TARGETED)
+    return Outcome(earlier.extended(stored), cloaks, table)
+
+
+def _stored_targets(cloaks: list[Cloak], at_risk: np.ndarray, activity: Activity) -> list[Target | None]:
+    """Rebuild the targets of the earlier cloaks that the new ones could undo, where the data can score them."""
+
+    @cache
+    def rebuilt(trait: str, value: str, weights: Weights, threshold: float) -> Target | None:
+        reads = {"graph" if isinstance(key, Friend) else "footprints" for key in weights.of}
+        return Target(trait, value, Model(weights), threshold) if reads <= set(activity.kinds) else None
+
+    return [
+        rebuilt(cloak.trait, cloak.value, cloak.weights, cloak.threshold)
+        if risk and cloak.weights and cloak.threshold is not None
+        else None
+        for cloak, risk in zip(cloaks, at_risk, strict=True)
+    ]

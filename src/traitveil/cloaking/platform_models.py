@@ -1,0 +1,145 @@
+"""The platform's own model: a table of weights, a scikit-learn estimator or a scoring function."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from traitveil.cloaking.activity import Activity
+from traitveil.cloaking.fitting import as_weights, training_people
+from traitveil.cloaking.guides import Weights
+from traitveil.cloaking.ridge import fit_ridge
+from traitveil.cloaking.target import Model, Scorer
+from traitveil.data.reading import read_table
+from traitveil.data.sparse import Matrix
+from traitveil.data.values import class_key, parse_numbers
+from traitveil.errors import InputError, listing
+
+LARGEST_WEIGHT = 1e12
+_STAND_IN_PENALTY = 3.0
+_DENSE_CELLS = 20_000_000
+
+
+def read_weights(source: Any, activity: Activity, bias: float = 0.0) -> Weights:
+    """From a table with `item` and `weight`, or a mapping. Items that are not in the data yet are kept for later."""
+    if isinstance(source, Mapping):
+        source = pl.DataFrame({"item": list(map(str, source)), "weight": list(map(str, source.values()))})
+    table = read_table(source, "weights")
+    given = table.frame[table.column_name("weight")]
+    numbers = parse_numbers(given)
+    if (odd := ~(numbers.abs() <= LARGEST_WEIGHT).fill_null(False)).any():
+        raise InputError(
+            f"{table.name} gives item {listing(table.frame['item'].filter(odd), 1)} the weight "
+            f"{listing(given.filter(odd).cast(pl.String).fill_null(''), 1)}; "
+            f"write a number such as -0.25, within ±{LARGEST_WEIGHT:g}"
+        )
+    if not math.isfinite(bias):
+        raise InputError("the bias must be a finite number")
+    items, values = pl.DataFrame({"item": table.frame["item"], "weight": numbers}).unique(maintain_order=True)
+    if items.is_duplicated().any():
+        raise InputError(
+            f"{table.name} gives more than one weight to {listing(items.filter(items.is_duplicated()), 1)}"
+        )
+    weights = dict(zip(map(activity.key, items), values, strict=True))
+    if weights.keys().isdisjoint(activity.columns.keys):
+        known = activity.data.items if activity.item_count else activity.data.people
+        raise InputError(f"no item in {table.name} ({listing(items, 3)}) is in the data ({listing(known.ids, 3)})")
+    return Weights(weights, float(bias))
+
+
+def adopt_model(given: Any, activity: Activity, trait: str, value: str, search_steps: int) -> Model:
+    """Wrap an estimator (fitted here if it is not yet) or a function from sparse rows to scores."""
+    if search_steps < 1:
+        raise InputError("the search needs at least one step")
+    if hasattr(given, "fit"):
+        estimator = _fitted(given, activity, trait, value)
+        position = _class_position(estimator, value)
+        if (weights := _linear_weights(estimator, position, activity)) is not None:
+            return Model(weights)
+        scorer = _checked(_estimator_scorer(estimator, position))
+    elif callable(given):
+        scorer = _checked(given)
+    else:
+        raise InputError("the model must be a scikit-learn estimator, or a function from sparse rows to scores")
+    crowd = activity.rows[activity.active]
+    stand_in = as_weights(*fit_ridge(crowd, scorer(crowd), _STAND_IN_PENALTY), activity.columns)
+    return Model(stand_in, scorer, search_steps)
+
+
+def _takes_sparse(estimator: Any) -> bool:
+    from sklearn.utils import get_tags
+
+    return get_tags(estimator).input_tags.sparse
+
+
+def _fitted(estimator: Any, activity: Activity, trait: str, value: str) -> Any:
+    from sklearn.base import clone
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        people, members = training_people(activity.rows, activity.data.trait(trait), value)
+        rows = activity.rows[people]
+        return clone(estimator).fit(rows if _takes_sparse(estimator) else rows.toarray(), members)
+    if (width := getattr(estimator, "n_features_in_", len(activity.columns))) != len(activity.columns):
+        raise InputError(
+            f"the model was fitted on {width:,} columns, but the {' and '.join(activity.kinds)} of this data have "
+            f"{len(activity.columns):,}; fit it on `data.footprints`, or choose another signal"
+        )
+    return estimator
+
+
+def _class_position(estimator: Any, value: str) -> int | None:
+    """Which of the estimator's classes is the value; None for a regressor."""
+    if not hasattr(estimator, "classes_"):
+        return None
+    classes = list(estimator.classes_)
+    names = [class_key(name) for name in classes]
+    if isinstance(classes[0], bool | np.bool_):  # fitted on "has the value"
+        return 1
+    if class_key(value) in names:
+        return names.index(class_key(value))
+    if classes == [0, 1]:
+        return 1
+    raise InputError(f"the model has no class {value!r}; it has {listing(classes)}")
+
+
+def _linear_weights(estimator: Any, position: int | None, activity: Activity) -> Weights | None:
+    coefficients = getattr(estimator, "coef_", None)
+    if coefficients is None or (position is not None and len(estimator.classes_) != 2):
+        return None
+    coefficients = np.ravel(coefficients.toarray() if hasattr(coefficients, "toarray") else coefficients)
+    sign = -1.0 if position == 0 else 1.0
+    return as_weights(sign * coefficients, sign * float(np.ravel(estimator.intercept_)[0]), activity.columns)
+
+
+def _estimator_scorer(estimator: Any, position: int | None) -> Scorer:
+    def of_block(rows: Any) -> np.ndarray:
+        if position is None:
+            return estimator.predict(rows)
+        if hasattr(estimator, "predict_proba"):
+            return estimator.predict_proba(rows)[:, position]
+        margins = estimator.decision_function(rows)
+        return margins[:, position] if margins.ndim == 2 else margins * (1 if position else -1)
+
+    def of_dense_blocks(rows: Matrix) -> np.ndarray:
+        size = max(1, _DENSE_CELLS // rows.shape[1])
+        return np.concatenate([of_block(rows[at : at + size].toarray()) for at in range(0, rows.shape[0], size)])
+
+    return of_block if _takes_sparse(estimator) else of_dense_blocks
+
+
+def _checked(function: Scorer) -> Scorer:
+    def scores(rows: Matrix) -> np.ndarray:
+        found = np.asarray(function(rows), float).ravel()
+        if len(found) != rows.shape[0] or not np.isfinite(found).all():
+            raise InputError(
+                f"the model must return one finite score for each of the {rows.shape[0]:,} rows it is given"
+            )
+        return found
+
+    return scores
