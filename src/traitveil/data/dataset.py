@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 
 from traitveil.data.ids import Vocabulary
+from traitveil.data.kinds import split_kinds
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import Matrix, binary_matrix
-from traitveil.data.table import Table
+from traitveil.data.table import PERSON_COLUMNS, Table
 from traitveil.data.traits import Trait, trait_from_values
+from traitveil.data.values import known_text
 from traitveil.errors import InputError, listing
 
 SIGNAL_TABLES = {"footprints": ("footprints",), "graph": ("graph",), "both": ("footprints", "graph")}
-_PERSON_COLUMNS = {"footprints": ("user",), "graph": ("source", "target"), "traits": ("user",)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,18 +40,18 @@ class Dataset:
 
     @property
     def sources(self) -> list[Path]:
-        return [table.source for table in self.tables.values() if table.source]
+        return [path for table in self.tables.values() for path in (table.source, *table.more_sources) if path]
 
     @cached_property
     def people(self) -> Vocabulary:
         """Everyone in any table."""
         tables = self.tables.items()
-        return Vocabulary(*(table.frame[key] for kind, table in tables for key in _PERSON_COLUMNS.get(kind, ())))
+        return Vocabulary(*(table.ids[key].distinct for kind, table in tables for key in PERSON_COLUMNS.get(kind, ())))
 
     @cached_property
     def items(self) -> Vocabulary:
         """Every item with a footprint."""
-        return Vocabulary(self.tables["footprints"].frame["item"]) if "footprints" in self.tables else Vocabulary()
+        return Vocabulary(*(table.ids["item"].distinct for kind, table in self.tables.items() if kind == "footprints"))
 
     @cached_property
     def _pairs(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -60,7 +61,7 @@ class Dataset:
         """The positions in this data set of the two ids in each row of any footprints or graph table; -1 if absent."""
         first, second = table.keys
         columns = self.items if table.kind == "footprints" else self.people
-        return self.people.positions(table.frame[first]), columns.positions(table.frame[second])
+        return self.people.positions(table.ids[first]), columns.positions(table.ids[second])
 
     def pairs(self, kind: str) -> tuple[np.ndarray, np.ndarray]:
         """The matrix row and column of each row of the footprints or graph table."""
@@ -93,16 +94,17 @@ class Dataset:
     def trait_names(self) -> list[str]:
         return [name for name in self.table("traits").frame.columns if name != "user"]
 
+    def trait_column(self, name: str) -> str:
+        """The name in the traits table of a trait as the user spells it."""
+        table = self.table("traits")
+        if name.strip().casefold() not in {known.casefold() for known in self.trait_names}:
+            raise InputError(f"{table.name} has no trait {name!r}; it has {listing(self.trait_names) or 'none'}")
+        return table.column_name(name)
+
     def trait_values(self, name: str) -> pl.Series:
-        """A column of the traits table in the order of `people`, null where unknown."""
-        if name not in self.trait_names:
-            matches = [known for known in self.trait_names if known.casefold() == name.casefold()]
-            if len(matches) != 1:
-                raise InputError(
-                    f"{self.table('traits').name} has no trait {name!r}; it has {listing(self.trait_names)}"
-                )
-            name = matches[0]
-        return _aligned(self.table("traits"), name, self.people)
+        """A column of the traits table in the order of `people`: one spelling for each class, null where unknown."""
+        table = self.table("traits")
+        return _aligned(table.values(self.trait_column(name)), table.frame["user"], self.people.ids)
 
     def trait(self, name: str) -> Trait:
         values = self.trait_values(name)
@@ -112,7 +114,16 @@ class Dataset:
         """A column of the items table, such as `title` or `category`, in the order of `items`; null where missing."""
         if "items" not in self.tables or column not in self.tables["items"].frame.columns:
             return pl.repeat(None, len(self.items), dtype=pl.String, eager=True)
-        return _aligned(self.tables["items"], column, self.items).cast(pl.String)
+        table, wanted = self.tables["items"], self.items.ids
+        if len(wanted) and (kinds := self.tables["footprints"].layout.kinds) and not table.layout.kinds:
+            wanted = split_kinds(wanted, kinds)["item"]
+        values = table.frame[column]
+        if isinstance(values.dtype, pl.List):
+            values = values.cast(pl.List(pl.String)).list.join("|")
+        # `Up` and `UP` are two films, but `Drama` and `drama` are one category.
+        table = table.with_frame(table.frame.with_columns(values))
+        values = known_text(values, ()) if column == "title" else table.values(column).cast(pl.String)
+        return _aligned(values, table.frame["item"], wanted)
 
     @cached_property
     def titles(self) -> pl.Series:
@@ -120,7 +131,6 @@ class Dataset:
         return self.item_values("title").fill_null(self.items.ids)
 
 
-def _aligned(table: Table, column: str, vocabulary: Vocabulary) -> pl.Series:
-    (key,) = table.keys
-    wanted = vocabulary.ids.to_frame(key)
-    return wanted.join(table.frame.select(key, column), on=key, how="left", maintain_order="left")[column]
+def _aligned(values: pl.Series, ids: pl.Series, wanted: pl.Series) -> pl.Series:
+    rows = pl.DataFrame({"id": ids, "value": values})
+    return wanted.to_frame("id").join(rows, on="id", how="left", maintain_order="left")["value"].rename(values.name)

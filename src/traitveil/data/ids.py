@@ -1,9 +1,58 @@
 """Ids to positions and back, so that nothing further in handles raw ids."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+
+_BLOCK = 1 << 17
+
+
+class CodedIds(NamedTuple):
+    """A column of ids as its distinct values, sorted as text, and each row's position among them."""
+
+    distinct: pl.Series
+    codes: np.ndarray
+
+
+def code_ids(column: pl.Series) -> CodedIds:
+    """A null counts as the empty id."""
+    text = column.cast(pl.String).fill_null("")
+    if coded := _code_small_numbers(text):
+        return coded
+    distinct = text.unique().sort()
+    return CodedIds(distinct, _positions(text, pl.Enum(distinct)))
+
+
+def _code_small_numbers(text: pl.Series) -> CodedIds | None:
+    """Most ids are small whole numbers, for which an array does the work of a hash table in half the time."""
+    codes = np.empty(len(text), np.int32)
+    seen = np.zeros(max(len(text), 1 << 22), np.bool_)
+    powers = [10**digits for digits in range(1, 10)]
+    for start in range(0, len(text), _BLOCK):
+        block = text.slice(start, _BLOCK)
+        parsed = block.cast(pl.Int32, strict=False)
+        if parsed.null_count():
+            return None
+        numbers = parsed.to_numpy()
+        if numbers.min() < 0 or (top := numbers.max()) >= len(seen):
+            return None
+        # `007` and `+7` are other ids than `7`, and any such spelling is longer than the plain one.
+        digits = len(numbers) + sum(np.count_nonzero(numbers >= power) for power in powers if power <= top)
+        if block.str.len_bytes().sum() != digits:
+            return None
+        seen[numbers] = True
+        codes[start : start + _BLOCK] = numbers
+    present = np.flatnonzero(seen)
+    distinct = pl.Series(text.name, present).cast(pl.String)
+    order = distinct.arg_sort().to_numpy()
+    ranks = np.empty(len(seen), np.int32)
+    ranks[present[order]] = np.arange(len(order))
+    for start in range(0, len(text), _BLOCK):
+        codes[start : start + _BLOCK] = ranks.take(codes[start : start + _BLOCK])
+    codes.flags.writeable = False
+    return CodedIds(distinct.gather(order), codes)
 
 
 class Vocabulary:
@@ -17,10 +66,16 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def positions(self, ids: pl.Series | Iterable[object]) -> np.ndarray:
+    def positions(self, ids: pl.Series | CodedIds | Iterable[object]) -> np.ndarray:
         """The position of each id, or -1 where it is not in the vocabulary."""
+        if isinstance(ids, CodedIds):
+            return ids.codes if ids.distinct.equals(self.ids) else self.positions(ids.distinct)[ids.codes]
         text = ids.cast(pl.String) if isinstance(ids, pl.Series) else pl.Series([str(i) for i in ids], dtype=pl.String)
-        return text.cast(self._lookup, strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        return _positions(text, self._lookup)
 
     def ids_at(self, positions: np.ndarray) -> pl.Series:
         return self.ids.gather(positions)
+
+
+def _positions(text: pl.Series, lookup: pl.Enum) -> np.ndarray:
+    return text.cast(lookup, strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()

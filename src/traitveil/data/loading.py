@@ -1,16 +1,24 @@
 """Assemble a data set from a folder or from single tables, and check that they fit together."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
+import scipy.sparse as sp
 
+from traitveil.data.columns import OPTIONAL, fold
 from traitveil.data.dataset import Dataset
-from traitveil.data.reading import SUFFIXES, read_table
-from traitveil.data.table import Table
+from traitveil.data.ego import is_ego_folder, read_ego_folder
+from traitveil.data.fit import check_fit
+from traitveil.data.kinds import stack_kinds
+from traitveil.data.memory import by_position
+from traitveil.data.options import NONE, ReadOptions, several
+from traitveil.data.reading import ARCHIVES, SUFFIXES, read_table, stem_and_suffix
+from traitveil.data.table import KEYS, Table
+from traitveil.data.trait_notes import trait_notes
 from traitveil.errors import InputError, listing
 
 Data: TypeAlias = Dataset | str | os.PathLike[str]
@@ -26,58 +34,120 @@ def load(
     directed: bool = False,
     as_number: Iterable[str] = (),
     as_classes: Iterable[str] = (),
+    **reading: Any,
 ) -> Dataset:
-    """Load the tables in a folder. A table given by name (a path, data frame or sparse matrix) takes its place."""
+    """Load the tables in a folder. A table given by name (a path, data frame or sparse matrix) takes its place.
+
+    Footprints and items may also be given by kind of item, as in {"film": "films.csv", "music": "music.csv"}.
+    With a sparse matrix, traits may be a plain array or Series with a value for each row.
+    `reading` takes the fields of `ReadOptions`: columns, header, separator, encoding and so on.
+    """
+    options = ReadOptions(**reading)
     given = {"footprints": footprints, "graph": graph, "traits": traits, "items": items}
     if folder is not None:
-        if not Path(folder).is_dir():
-            raise InputError(f"there is no folder {folder}")
-        given = {kind: _find(Path(folder), kind) if source is None else source for kind, source in given.items()}
-    tables = {kind: _tidy(read_table(source, kind)) for kind, source in given.items() if source is not None}
-    if not tables:
-        raise InputError(f"found no footprints, graph or traits table in {folder}" if folder else "name a data folder")
+        given = _with_folder(Path(folder), given)
+    given = _with_row_numbers({kind: source for kind, source in given.items() if source is not None}, options)
+    if not given:
+        raise InputError("name a data folder, or its tables with --footprints, --graph and --traits")
+    tables: dict[str, Table] = {}
+    for kind, source in given.items():
+        tables[kind] = _tidy(_read(source, kind, _options_for(kind, tables, options)))
+    _check_options_were_used(tables, options)
+    if notes := check_fit(tables):
+        tables["items"] = tables["items"].noting(*notes)
     data = Dataset(tables, directed)
-    _check_overlap(data)
     declared = ((False, as_classes), (True, as_number))
-    numeric = {data.trait_values(name).name: kind for kind, names in declared for name in names}
-    return replace(data, numeric=numeric) if numeric else data
+    numeric = {data.trait_column(name): kind for kind, names in declared for name in several(names)}
+    if "traits" in tables:
+        tables["traits"] = tables["traits"].noting(*trait_notes(tables["traits"], numeric))
+    return Dataset(tables, directed, numeric)
 
 
 def as_dataset(data: Data) -> Dataset:
     return data if isinstance(data, Dataset) else load(data)
 
 
+def _with_folder(folder: Path, given: dict[str, Any]) -> dict[str, Any]:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, not a folder of tables; name it with --footprints, --graph or --traits")
+    if not folder.is_dir():
+        raise InputError(f"there is no folder {folder}")
+    find = read_ego_folder(folder).get if is_ego_folder(folder) else lambda kind: _find(folder, kind)
+    given = {kind: find(kind) if source is None else source for kind, source in given.items()}
+    if all(source is None for source in given.values()):
+        held = listing(sorted(path.name for path in folder.iterdir())) or "nothing"
+        raise InputError(
+            f"found no footprints, graph or traits table in {folder}, which holds {held}; "
+            "name each file with --footprints, --graph or --traits"
+        )
+    return given
+
+
 def _find(folder: Path, kind: str) -> Path | None:
-    found = [path for suffix in SUFFIXES if (path := folder / f"{kind}{suffix}").exists()]
+    named = {path: stem_and_suffix(path) for path in sorted(folder.iterdir())}
+    found = [path for path, (stem, suffix) in named.items() if stem == kind and (suffix in SUFFIXES or path.is_dir())]
     if len(found) > 1:
-        raise InputError(f"{folder} has more than one {kind} table; choose one with --{kind}")
-    return found[0] if found else None
+        raise InputError(f"{folder} has {listing(path.name for path in found)}; choose one with --{kind}")
+    # A table that cannot be read must not pass for one that is absent.
+    unread = [path for path in named if path.name.lower().startswith(f"{kind}.") and path.suffix.lower() in ARCHIVES]
+    return next(iter(found + unread), None)
+
+
+def _with_row_numbers(given: dict[str, Any], options: ReadOptions) -> dict[str, Any]:
+    matrices = {kind: given[kind].shape for kind in ("footprints", "graph") if sp.issparse(given.get(kind))}
+    if "graph" in matrices and len({*matrices["graph"], *(shape[0] for shape in matrices.values())}) > 1:
+        raise InputError(f"the graph must be square, with a row for each person; the shapes are {matrices}")
+    counts = {"traits": next(iter(matrices.values()))[0]} if matrices else {}
+    if "footprints" in matrices:
+        counts["items"] = matrices["footprints"][1]
+    in_memory = [kind for kind in counts if not isinstance(given.get(kind), str | os.PathLike | Table | None)]
+    return given | {kind: by_position(given[kind], kind, counts[kind], options) for kind in in_memory}
+
+
+def _options_for(kind: str, earlier: Mapping[str, Table], options: ReadOptions) -> ReadOptions:
+    """An item's kind is part of its id only if the footprints give it too."""
+    if kind == "items" and "footprints" in earlier and not earlier["footprints"].layout.kinds:
+        return replace(options, columns={**options.columns, "kind": NONE})
+    return options
+
+
+def _read(source: Any, kind: str, options: ReadOptions) -> Table:
+    def is_table(part: Any) -> bool:
+        return isinstance(part, str | os.PathLike) or getattr(part, "shape", ())[1:] != ()
+
+    if "item" in KEYS[kind] and isinstance(source, Mapping) and source and all(map(is_table, source.values())):
+        return stack_kinds({name: read_table(part, kind, options) for name, part in source.items()})
+    return read_table(source, kind, options)
 
 
 def _tidy(table: Table) -> Table:
     if table.kind == "graph":
         return table.leaving_out(pl.col("source") == pl.col("target"), "an edge from a person to themselves")
-    if table.kind == "footprints":
+    key = table.keys[0]
+    if table.kind == "footprints" or len(table.ids[key].distinct) == table.frame.height:
         return table
-    table = table.leaving_out(~pl.struct(pl.all()).is_first_distinct(), "repeats an earlier row")
-    ids = table.frame[table.keys[0]]
-    if ids.is_duplicated().any():
+    # Columns with no name number the rows, and so differ even between copies.
+    columns = [column for column in table.frame if column.name != key and table.layout.names.get(column.name) != ""]
+    meant = table.frame.select(key).with_columns(c if c.dtype.is_nested() else table.values(c.name) for c in columns)
+    first_of_its_kind = meant.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+    conflicts = meant.filter(first_of_its_kind).filter(pl.col(key).is_duplicated())
+    if conflicts.height:
+        ids = conflicts[key].unique(maintain_order=True)
+        column = next(column for column in conflicts.filter(pl.col(key) == ids[0]) if column.n_unique() > 1)
         raise InputError(
-            f"{table.name} has conflicting rows for {listing(ids.filter(ids.is_duplicated()).unique(), 3)}"
+            f"{table.name} has conflicting rows for {listing(ids, 3)}: the first has {column.name!r} as "
+            f"{listing(('' if value is None else value for value in column), 3)}. Keep one row for each {key}"
         )
-    return table
+    return table.leaving_out(~first_of_its_kind, "repeats an earlier row")
 
 
-def _check_overlap(data: Dataset) -> None:
-    if "traits" not in data.tables:
+def _check_options_were_used(tables: Mapping[str, Table], options: ReadOptions) -> None:
+    """A mistyped name must not fall back on a guess."""
+    if options.borrowed:
         return
-    described = data.tables["traits"].frame["user"]
-    for kind in ("footprints", "graph"):
-        if kind in data.tables:
-            table = data.tables[kind]
-            ids = table.frame[table.keys[0]]
-            if not ids.is_in(described.implode()).any():
-                raise InputError(
-                    f"no id in {table.name} ({listing(ids.unique(maintain_order=True), 3)}) "
-                    f"is in {data.tables['traits'].name} ({listing(described, 3)})"
-                )
+    for role in options.columns:
+        having = [table for kind, table in tables.items() if role in (*KEYS[kind], *OPTIONAL.get(kind, ()))]
+        used = {fold(table.layout.names[role]) for table in having if role in table.layout.names}
+        if unused := [name for name in options.names_for(role) if fold(name) not in used and name != NONE]:
+            columns = listing(dict.fromkeys(name for table in having for name in table.layout.names.values()))
+            raise InputError(f"no table has a column {unused[0]!r} to read as {role}; they have {columns or 'none'}")

@@ -45,6 +45,7 @@ def staged_output(out: Path, command: str, inputs: Iterable[Path] = ()) -> Itera
     created = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=out))
+    replaced = False
     try:
         stage = scratch / "new"
         stage.mkdir()
@@ -57,8 +58,11 @@ def staged_output(out: Path, command: str, inputs: Iterable[Path] = ()) -> Itera
         (stage / MANIFEST).write_text(json.dumps({"command": command, "names": sorted(names)}), encoding="utf-8")
         leaving = [(out / name, scratch / f"old-{name}") for name in (*earlier, MANIFEST) if (out / name).exists()]
         _move_all(leaving + [(stage / name, out / name) for name in (MANIFEST, *sorted(names))])
+        replaced = True
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        # If putting the earlier output back was itself interrupted, the scratch folder has the only copy.
+        if replaced or not any(scratch.glob("old-*")):
+            shutil.rmtree(scratch, ignore_errors=True)
         if created and not any(out.iterdir()):
             out.rmdir()
 

@@ -1,52 +1,74 @@
-"""Read one table from a file, a data frame or a sparse matrix."""
+"""Read one table from a file, a folder of parts, a data frame or a sparse matrix."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-import scipy.sparse as sp
 
-from traitveil.data.table import KEYS, Layout, Table
-from traitveil.errors import InputError, listing
+from traitveil.data import limits
+from traitveil.data.columns import with_standard_names
+from traitveil.data.formats import FORMATS
+from traitveil.data.formats.content import Content, first_bytes, unpack
+from traitveil.data.kinds import join_kinds
+from traitveil.data.lists import split_lists
+from traitveil.data.memory import as_frame
+from traitveil.data.options import ReadOptions
+from traitveil.data.rows import tidy_rows
+from traitveil.data.table import Layout, Table
+from traitveil.data.values import parse_numbers
+from traitveil.errors import InputError
 
-SUFFIXES = (".csv", ".parquet")
+SUFFIXES = tuple(FORMATS)
+ARCHIVES = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
 
 
-def read_table(source: Any, kind: str) -> Table:
-    """Read a table of one of the kinds in `KEYS`. Every column of a text file stays text."""
+def read_table(source: Any, kind: str, options: ReadOptions | None = None) -> Table:
+    """Read a table of one of the kinds in `KEYS`. Ids are text, as is every column of a text file."""
     if isinstance(source, Table):
         return source
+    options = options or ReadOptions()
     if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        table = Table(kind, _read_file(path), Layout(path.suffix.lower()), path)
+        table = _read_file(Path(source), kind, options)
     else:
-        table = Table(kind, _as_frame(source, kind))
-    if missing := [key for key in table.keys if key not in table.frame.columns]:
-        raise InputError(f"{table.name} has no column {listing(missing)}; it has {listing(table.frame.columns)}")
-    types = {key: table.frame.schema[key] for key in table.keys}
-    frame = table.frame.with_columns(pl.col(key).cast(pl.String) for key in table.keys)
-    table = Table(kind, frame, Layout(table.layout.suffix, types), table.source)
-    if table.keys:
-        table = table.leaving_out(pl.any_horizontal(pl.col(*table.keys).fill_null("") == ""), "no id")
+        frame = as_frame(source, kind)
+        table = Table(kind, frame, Layout(".parquet" if any(t.is_nested() for t in frame.dtypes) else ".csv"))
+    # A categorical column would carry all of its values into any part of the table that is written.
+    frame = table.frame.with_columns(pl.col(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
+    limits.check_fields(frame, table.name)
+    table = with_standard_names(replace(table, frame=frame, unknown=options.unknown_values), options)
+    table = join_kinds(tidy_rows(split_lists(table, options), options))
     if table.frame.is_empty():
-        raise InputError(f"{table.name} has no rows")
-    return table
+        raise InputError(f"{table.name} has no rows" + (" with ids" if "no id" in table.left_out else ""))
+    return _plain_weights(table) if kind == "weights" and "weight" in table.frame.columns else table
 
 
-def _read_file(path: Path) -> pl.DataFrame:
-    if not path.is_file():
+def stem_and_suffix(path: Path) -> tuple[str, str]:
+    """In lower case, and without `.gz`."""
+    name = Path(path.name.lower().removesuffix(".gz"))
+    return name.stem, name.suffix
+
+
+def _read_file(path: Path, kind: str, options: ReadOptions) -> Table:
+    if not path.exists():
         raise InputError(f"there is no file {path}")
+    _, suffix = stem_and_suffix(path)
+    if suffix in ARCHIVES:
+        raise InputError(f"{path} is an archive; unpack it, or pack the table with gzip")
+    layout = Layout(".parquet" if path.is_dir() else suffix if suffix in FORMATS else ".txt")
+    content: Content = path.absolute() if path.is_file() or path.is_dir() else path.read_bytes()  # a pipe
+    if not path.is_dir() and first_bytes(content, 2) == b"\x1f\x8b":
+        content, layout = unpack(content, str(path)), replace(layout, gzipped=True)
     try:
-        if path.suffix.lower() == ".parquet":
-            return pl.read_parquet(path, glob=False)
-        return pl.read_csv(path, infer_schema=False, glob=False)
+        return FORMATS[layout.suffix].read(Table(kind, pl.DataFrame(), layout, path), content, options)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"cannot read {path}: {str(error).splitlines()[0]}") from error
 
 
-def _as_frame(source: Any, kind: str) -> pl.DataFrame:
-    if sp.issparse(source):
-        # Row and column numbers are the ids.
-        return pl.DataFrame(dict(zip(KEYS[kind], source.nonzero(), strict=True)))
-    return pl.DataFrame(source)
+def _plain_weights(table: Table) -> Table:
+    """Weights typed as `0,25` become `0.25`; what is no number stays, for the caller to name."""
+    typed = table.frame["weight"]
+    if typed.dtype != pl.String:
+        return table
+    return table.with_frame(table.frame.with_columns(parse_numbers(typed).cast(pl.String).fill_null(typed)))

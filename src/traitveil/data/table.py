@@ -1,12 +1,18 @@
 """One table of a data set, with what is needed to write it back as it came."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Literal
 
 import polars as pl
 
+from traitveil.data.ids import CodedIds, code_ids
+from traitveil.data.values import UNKNOWN_MARKS, one_spelling, whole_if_possible
 from traitveil.errors import InputError, listing
+from traitveil.parallel import thread_map
 
 # The id columns of each kind of table. Inside the library they have these names and are text.
 KEYS: dict[str, tuple[str, ...]] = {
@@ -18,6 +24,17 @@ KEYS: dict[str, tuple[str, ...]] = {
     "weights": ("item",),
     "other": (),
 }
+PERSON_COLUMNS = {"footprints": ("user",), "graph": ("source", "target"), "traits": ("user",)}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file was written."""
+
+    separator: str = ","
+    encoding: str = "utf-8"
+    line_end: str = "\n"
+    quoted: bool = True
 
 
 @dataclass(frozen=True)
@@ -28,6 +45,19 @@ class Layout:
     key_types: Mapping[str, pl.DataType] = field(default_factory=dict)
     names: Mapping[str, str] = field(default_factory=dict)
     """The input's spelling of each column, by its name in the frame, in the input's order."""
+    has_header: bool = True
+    gzipped: bool = False
+    dialect: Dialect = Dialect()
+    shape: Literal["records", "by id", "by column"] = "records"
+    """How a JSON file held its rows."""
+    container: str | None = None
+    """The sheet, or the JSON key, under which the rows were."""
+    lists: Mapping[str, str] = field(default_factory=dict)
+    """Columns whose cells held lists, and how: a separator, or one of the styles in `lists.py`."""
+    kinds: tuple[str, ...] = ()
+    """The kinds of item, if each item id was joined to its kind as in `film:7`."""
+    spellings: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each id column, the input's spelling of those ids that are stored in another Unicode form."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +69,10 @@ class Table:
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Rows of the source that are not in `frame`, by reason."""
     notes: Sequence[str] = ()
-    """Choices made while reading, to be shown to the user."""
+    """Choices made while reading, to be shown to the user. They go into reports, so they quote no cell."""
+    unknown: Sequence[str] = UNKNOWN_MARKS
+    """The values that mean unknown."""
+    more_sources: Sequence[Path] = ()
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -49,6 +82,24 @@ class Table:
     def name(self) -> str:
         """How messages refer to the table."""
         return str(self.source) if self.source else f"the {self.kind} table"
+
+    @cached_property
+    def ids(self) -> dict[str, CodedIds]:
+        """Each id column, coded once for every later check and matrix."""
+        return dict(zip(self.keys, thread_map(code_ids, (self.frame[key] for key in self.keys)), strict=True))
+
+    def values(self, column: str) -> pl.Series:
+        """What a column means, where `frame` has it as typed: one spelling for each class, and null for unknown."""
+        values = self.frame[column]
+        if values.dtype.is_nested() or values.dtype == pl.Binary:
+            raise InputError(f"{column!r} in {self.name} holds lists or records; it needs one value in each row")
+        if values.dtype == pl.String:
+            return one_spelling(values, self.unknown)
+        if values.dtype.is_numeric():
+            values = whole_if_possible(values)
+            marks = pl.Series(self.unknown, dtype=pl.String).cast(pl.Float64, strict=False)
+            return values.set(values.cast(pl.Float64).is_in(marks.implode()), None)
+        return values
 
     def column_name(self, name: str) -> str:
         """The name in `frame` of a column as the user spells it: as in the input or by its standard name."""
@@ -65,9 +116,19 @@ class Table:
     def with_frame(self, frame: pl.DataFrame) -> "Table":
         return replace(self, frame=frame)
 
+    def with_layout(self, **changes: Any) -> "Table":
+        return replace(self, layout=replace(self.layout, **changes))
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
+
+    def counting(self, counts: Mapping[str, int]) -> "Table":
+        """Account for rows of the source that are not in the frame."""
+        return replace(self, left_out=dict(Counter(self.left_out) + Counter(counts)))
+
     def leaving_out(self, unwanted: pl.Expr | pl.Series, reason: str) -> "Table":
         """Drop rows, and count them under the reason."""
-        frame = self.frame.filter(~unwanted)
-        if not (count := self.frame.height - frame.height):
+        mask = self.frame.with_columns(unwanted.alias("unwanted"))["unwanted"].fill_null(False)
+        if not (count := int(mask.sum())):
             return self
-        return replace(self, frame=frame, left_out={**self.left_out, reason: self.left_out.get(reason, 0) + count})
+        return self.with_frame(self.frame.filter(~mask)).counting({reason: count})

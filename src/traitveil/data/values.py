@@ -7,7 +7,7 @@ import polars as pl
 
 from traitveil.errors import InputError
 
-UNKNOWN_MARKS = ("NA", "N/A", "#N/A", "NaN", "NULL", "\\N", "#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!")
+UNKNOWN_MARKS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "\\N", "#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!")
 _POINT_DECIMAL = r"^[+-]?(?:\d*\.?\d+(?:[eE][+-]?\d+)?|\d+\.|[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?)$"
 _COMMA_DECIMAL = r"^[+-]?(?:\d*,?\d+(?:[eE][+-]?\d+)?|[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?)$"
 
@@ -44,6 +44,15 @@ def one_spelling(values: pl.Series, unknown: Iterable[str] = UNKNOWN_MARKS) -> p
         if key in unknown_keys or spelling != value:
             respelled[value] = None if key in unknown_keys else spelling
     return text.replace(respelled) if respelled else text
+
+
+def whole_if_possible(values: pl.Series) -> pl.Series:
+    """Undo what a gap does to whole numbers in pandas and spreadsheets: 7.0 is 7 again, and NaN is null."""
+    if not values.dtype.is_float():
+        return values
+    values = values.fill_nan(None)
+    whole = values.cast(pl.Int64, strict=False)
+    return whole if whole.cast(values.dtype).equals(values) else values
 
 
 def parse_numbers(values: pl.Series) -> pl.Series:

@@ -1,22 +1,54 @@
-"""Write a table back in the form that it came in."""
+"""Write a table back in the form that it came in, without the titles and comments around it."""
 
-from contextlib import suppress
+import gzip
+import io
 from pathlib import Path
 
 import polars as pl
 
+from traitveil.data.formats import FORMATS
+from traitveil.data.kinds import split_kinds
+from traitveil.data.lists import join_lists
 from traitveil.data.table import Table
 
 
 def write_table(table: Table, folder: Path) -> Path:
-    """Write the table into the folder, named after its kind."""
+    """Write the table into the folder, named after its kind. Its frame may have lost, gained or changed anything."""
+    layout = table.layout
+    frame = join_lists(_as_in_the_input(table), layout.lists)
+    names = [layout.names.get(column, column) for column in frame.columns]
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{table.kind}{table.layout.suffix}"
-    if table.layout.suffix == ".parquet":
-        frame = table.frame
-        with suppress(pl.exceptions.InvalidOperationError):  # ids that were replaced may not fit the old type
-            frame = frame.cast(dict(table.layout.key_types))  # type: ignore[arg-type]
-        frame.write_parquet(path)
-    else:
-        table.frame.write_csv(path)
+    path = folder / f"{table.kind}{layout.suffix}{'.gz' if layout.gzipped else ''}"
+    with path.open("wb") as file:
+        target = io.BytesIO() if layout.gzipped else file
+        try:
+            FORMATS[layout.suffix].write(frame, names, layout, target)
+        except pl.exceptions.ComputeError as error:  # how Polars reports a full disk for some formats
+            raise OSError(f"cannot write {path.name}: {error}") from error
+        if isinstance(target, io.BytesIO):
+            file.write(gzip.compress(target.getbuffer(), compresslevel=6, mtime=0))
     return path
+
+
+def _as_in_the_input(table: Table) -> pl.DataFrame:
+    frame, layout = table.frame, table.layout
+    if layout.kinds and "item" in frame.columns:
+        frame = frame.with_columns(split_kinds(frame["item"], layout.kinds))
+    for key in set(table.keys) & set(frame.columns):
+        ids = frame[key]
+        if spellings := layout.spellings.get(key):
+            ids = ids.replace(spellings)
+        if key in layout.key_types:
+            ids = _as_numbers(ids, layout.key_types[key])
+        frame = frame.with_columns(ids)
+    places = {column: place for place, column in enumerate(layout.names)}
+    return frame[sorted(frame.columns, key=lambda column: places.get(column, len(places)))]
+
+
+def _as_numbers(ids: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Ids that were replaced may need a wider type than the input's, or text."""
+    for wide_enough in (dtype, pl.Int64()):
+        numbers = ids.cast(wide_enough, strict=False)
+        if numbers.cast(ids.dtype).equals(ids):
+            return numbers
+    return ids

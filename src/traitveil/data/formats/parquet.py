@@ -1,0 +1,59 @@
+"""A Parquet file, or a folder of parts as Spark, Hive and Dask write it."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import unquote
+
+import polars as pl
+
+from traitveil.data import limits
+from traitveil.data.formats.content import Content
+from traitveil.data.options import ReadOptions
+from traitveil.data.table import Layout, Table
+from traitveil.errors import InputError
+
+SUFFIXES = (".parquet", ".pq")
+_BYTES_A_CELL = 16
+
+
+def read(table: Table, content: Content, options: ReadOptions) -> Table:
+    if isinstance(content, Path) and content.is_dir():
+        parts = _parts_in(content)
+        if not parts:
+            raise InputError(f"{table.name} is a folder with no Parquet parts")
+        if odd := [part for part in parts if part.suffix.lower() not in (*SUFFIXES, "")]:
+            raise InputError(f"{odd[0]} is not a Parquet part; a folder that is one table must hold nothing else")
+        rows = pl.concat([_scan_part(part, content) for part in parts], how="diagonal_relaxed")
+        table = table.noting(f"The {table.kind} table is read from {len(parts):,} Parquet parts.")
+    else:
+        rows = pl.scan_parquet(io.BytesIO(content) if isinstance(content, bytes) else content, glob=False)
+    width = len(rows.collect_schema())
+    limits.check_columns(width, table.name)
+    size = rows.select(pl.len()).collect().item() * width * _BYTES_A_CELL
+    limits.check_unpacked(size, size, table.name)  # sorted columns can rightly pack at any ratio
+    return replace(table, frame=rows.collect())
+
+
+def write(frame: pl.DataFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
+    frame.rename(dict(zip(frame.columns, names, strict=True))).write_parquet(file)
+
+
+def _parts_in(folder: Path) -> list[Path]:
+    """The files, apart from markers and checksums such as `_SUCCESS` and `.part-0.crc`."""
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return [path for path in files if not any(name[0] in "._" for name in path.relative_to(folder).parts)]
+
+
+def _scan_part(part: Path, folder: Path) -> pl.LazyFrame:
+    """A folder named `user=007` gives its parts a column, which stays text."""
+    rows = pl.scan_parquet(part, glob=False, hive_partitioning=False)
+    pairs = (unquote(name).partition("=") for name in part.relative_to(folder).parent.parts)
+    stored = rows.collect_schema()
+    return rows.with_columns(
+        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(column)
+        for column, equals, value in pairs
+        if equals and column not in stored
+    )

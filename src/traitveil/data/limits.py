@@ -1,0 +1,37 @@
+"""Sizes far beyond any real table, past which reading stops at once."""
+
+import polars as pl
+
+from traitveil.errors import InputError
+
+FIELD_LENGTH = 1_000_000
+COLUMNS = 10_000
+CLASSES = 10_000
+NESTING = 64
+SHEET_CELLS = 100_000_000
+UNPACKED_BYTES = 64 << 30
+# Real tables pack 3 to 30 times; gzip can reach 1,000.
+PACKING_RATIO, ANY_RATIO_UP_TO = 200, 64 << 20
+
+
+def check_columns(count: int, name: object) -> None:
+    if count > COLUMNS:
+        raise InputError(f"{name} has {count:,} columns; the limit is {COLUMNS:,}")
+
+
+def long_field(place: object) -> InputError:
+    return InputError(f"{place} has a field past the limit of {FIELD_LENGTH:,} characters; is a quote left open?")
+
+
+def check_fields(frame: pl.DataFrame, name: object) -> None:
+    for column in frame.select(pl.col(pl.String)):
+        # Bytes are free to count, and are never fewer than characters.
+        if (column.str.len_bytes() > FIELD_LENGTH).any() and (column.str.len_chars() > FIELD_LENGTH).any():
+            raise long_field(name)
+
+
+def check_unpacked(size: int, packed: int, name: object) -> None:
+    if size > UNPACKED_BYTES:
+        raise InputError(f"{name} unpacks past the limit of {UNPACKED_BYTES >> 30} GiB")
+    if size > max(ANY_RATIO_UP_TO, PACKING_RATIO * packed):
+        raise InputError(f"{name} unpacks past the limit of {PACKING_RATIO} times its size; if it is sound, unpack it")

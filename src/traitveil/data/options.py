@@ -1,0 +1,58 @@
+"""What a user can say about their files, where the files do not say it themselves."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from traitveil.data.values import UNKNOWN_MARKS, class_key
+
+PerTable: TypeAlias = str | Mapping[str, str] | None
+"""One setting for every table, or settings by kind of table, in which `*` stands for the rest."""
+
+NONE = "none"
+_SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    """The input's name for a standard column, as in {"user": "card"}; several if the tables differ."""
+    header: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    """Column names for tables that have no header, by kind of table."""
+    separator: PerTable = None
+    list_separator: PerTable = None
+    encoding: PerTable = None
+    sheet: PerTable = None
+    missing: str | Sequence[str] = ()
+    """Further values that mean unknown."""
+    not_missing: str | Sequence[str] = ()
+    """Marks such as `NA` that are real values here."""
+    borrowed: bool = False
+    """The options were given for another data set, so columns that they name may be absent."""
+
+    def setting(self, name: str, kind: str) -> str | None:
+        value = getattr(self, name)
+        if isinstance(value, Mapping):
+            value = value.get(kind, value.get("*"))
+        return _SEPARATOR_WORDS.get(value, value) if name.endswith("separator") else value
+
+    def names_for(self, role: str) -> Sequence[str]:
+        return several(self.columns.get(role, ()))
+
+    def header_of(self, kind: str) -> list[str]:
+        names = self.header.get(kind, ())
+        return [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
+
+    @property
+    def unknown_ids(self) -> tuple[str, ...]:
+        values = {class_key(value) for value in several(self.not_missing)}
+        return tuple(mark for mark in UNKNOWN_MARKS if class_key(mark) not in values)
+
+    @property
+    def unknown_values(self) -> tuple[str, ...]:
+        return (*self.unknown_ids, *map(str, several(self.missing)))
+
+
+def several(names: str | Iterable[str]) -> list[str]:
+    """One name, or any number of them."""
+    return [names] if isinstance(names, str) else list(names)

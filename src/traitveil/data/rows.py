@@ -1,0 +1,76 @@
+"""Make ids plain text, and leave out, with a count, the rows that are not data."""
+
+import re
+
+import polars as pl
+
+from traitveil.data.columns import is_blank
+from traitveil.data.options import ReadOptions
+from traitveil.data.table import Table
+from traitveil.data.values import plain_text, whole_if_possible
+from traitveil.errors import InputError
+
+_UNIT = re.compile(r"\s*(?::?-+:?|\(.*\)|\[.*\])\s*")
+_ROUNDED = r"^\d(?:[.,]\d+)?E\+\d\d$"
+
+
+def tidy_rows(table: Table, options: ReadOptions) -> Table:
+    table = _plain_ids(_ids_as_text(_without_units(table)), options)
+    if not table.keys or any(table.frame[key].null_count() for key in table.keys):
+        table = table.leaving_out(pl.all_horizontal(pl.lit(is_blank(column)) for column in table.frame), "empty")
+    if not table.keys:
+        return table
+    table = table.leaving_out(pl.any_horizontal(pl.col(*table.keys).is_null()), "no id")
+    # Files that were joined end to end repeat their header.
+    header = {key: table.layout.names[key].strip() for key in table.keys}
+    if table.source and table.layout.has_header and all(header[key] in table.ids[key].distinct for key in header):
+        table = table.leaving_out(pl.all_horizontal(pl.col(key) == header[key] for key in header), "repeats the header")
+    return table
+
+
+def _without_units(table: Table) -> Table:
+    if not (table.keys and table.source and table.frame.height > 1):
+        return table
+    cells = [cell for cell in table.frame.row(0) if cell not in (None, "")]
+    if cells and all(isinstance(cell, str) and _UNIT.fullmatch(cell) for cell in cells):
+        first_ids = table.frame[table.keys[0]].head(2).cast(pl.String).fill_null("")
+        if not _UNIT.fullmatch(first_ids[1]):
+            return table.leaving_out(pl.int_range(pl.len()) == 0, "units below the header")
+    return table
+
+
+def _ids_as_text(table: Table) -> Table:
+    columns = [whole_if_possible(table.frame[key]) for key in table.keys]
+    for column in columns:
+        if column.dtype.is_nested() or column.dtype == pl.Object:
+            raise InputError(f"{table.layout.names[column.name]!r} in {table.name} holds lists or records, not ids")
+        if table.frame[column.name].dtype.is_float() and (column.abs() > 2**53).any():
+            raise InputError(f"the ids in {table.name} are stored as floats, which lose digits; store them as text")
+    types = {column.name: column.dtype for column in columns if column.dtype.is_integer()}
+    return table.with_frame(table.frame.with_columns(map(_as_text, columns))).with_layout(key_types=types)
+
+
+def _as_text(ids: pl.Series) -> pl.Series:
+    if ids.dtype == pl.Binary:
+        return ids.bin.encode("hex")
+    text = ids.cast(pl.String)
+    return text.str.strip_suffix(".0") if ids.dtype.is_float() else text
+
+
+def _plain_ids(table: Table, options: ReadOptions) -> Table:
+    changed, spellings = [], {}
+    for key, (typed, codes) in table.ids.items():
+        plain = plain_text(typed)
+        if key != "item" and len(rounded := plain.filter(plain.str.contains(_ROUNDED))):
+            raise InputError(
+                f"{table.name} has the id {rounded[0]!r}: a spreadsheet has rounded its long ids, so that people "
+                "are merged. Export it again with the ids as text"
+            )
+        plain = plain.set(plain.is_in(["", *options.unknown_ids]), None)
+        if not plain.equals(typed):
+            changed.append(plain.gather(codes).rename(key))
+            forms = pl.DataFrame({"plain": plain, "typed": typed.str.strip_chars()})
+            # An id that is ever spelled plainly is written so: one spelling for all rows tells nothing about a row.
+            forms = forms.filter((pl.col("plain") != pl.col("typed")).all().over("plain")).drop_nulls()
+            spellings[key] = dict(forms.rows())
+    return table.with_frame(table.frame.with_columns(changed)).with_layout(spellings=spellings) if changed else table
