@@ -1,0 +1,99 @@
+"""Typed titles to a catalogue, within a few edits."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
+
+from traitveil.data.cleaning.outcomes import BLANK
+from traitveil.data.values import known_text
+from traitveil.errors import InputError
+
+MOST_EDITS = 2
+# The fewest characters that a catalogue title needs to allow 1 edit, and 2: `Up` is one edit from `Us`.
+SHORTEST = (4, 6)
+_ROMAN = "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv"
+_CELLS_A_BLOCK = 1 << 24
+
+
+def title_keys(titles: pl.Series) -> pl.Series:
+    """What is compared: lower case, with no accents or punctuation, and with `II` as `2`."""
+    lower = titles.cast(pl.String).str.normalize("NFKD").str.to_lowercase().str.strip_chars()
+    keys = (
+        lower.str.replace_all(r"[\x{300}-\x{36F}'’]", "")
+        .str.replace(r"^(.+), (the|an|a)( \(\d{4}\))?$", "$2 $1$3")
+        .str.replace_all("&", " and ", literal=True)
+        .str.replace_all(r"\d+", " $0 ")
+        .str.replace_all(r"[^\p{L}\p{M}\d]+", " ")
+        .str.strip_chars()
+    )
+    # A first word is no sequel's number, and `I` is one only at the end.
+    numerals = {f" {roman} ": f" {number} " for number, roman in enumerate(_ROMAN.split(), 1) if number > 1}
+    keys = (keys + " ").str.replace_many(numerals).str.strip_chars().str.replace(" i$", " 1")
+    return keys.zip_with(keys != "", lower)
+
+
+def match_titles(typed: Iterable[str | None], catalogue: Iterable[str | None], edits: int = MOST_EDITS) -> pl.DataFrame:
+    """For each typed title, the nearest catalogue title (`value`) and its `edits`, or the `reason` why there is none.
+
+    Titles whose numbers differ never match, and neither does one that is equally near to two.
+    """
+    if edits not in range(MOST_EDITS + 1):
+        raise InputError(f"--edits must be from 0 to {MOST_EDITS}")
+    names = known_text(pl.Series("value", catalogue, pl.String), ()).drop_nulls()
+    if names.is_empty():
+        raise InputError("the catalogue has no titles")
+    entries = _with_short_forms(pl.DataFrame({"key": title_keys(names), "value": names}))
+    rows = known_text(pl.Series("typed", typed, pl.String), ()).to_frame()
+    distinct = rows.unique().drop_nulls()
+    distinct = distinct.with_columns(key=title_keys(distinct["typed"]))
+    exact = entries.select("key", "value", edits=pl.lit(0, pl.Int8), reason=pl.lit(None, pl.String))
+    near = _nearest(distinct.select("key").unique().join(entries, on="key", how="anti"), entries, edits)
+    found = distinct.join(pl.concat([exact, *near]), on="key").drop("key")
+    # Catalogue titles with one key, such as `Se7en` and `SE7EN`, are still told apart when typed exactly.
+    found = found.with_columns(value=pl.when(pl.col("typed").is_in(names.implode())).then("typed").otherwise("value"))
+    unmatched = pl.when(pl.col("typed").is_null()).then(pl.lit(BLANK)).otherwise(pl.lit("not in the catalogue"))
+    rows = rows.join(found, on="typed", how="left", maintain_order="left")
+    return rows.with_columns(reason=pl.when(pl.col("value").is_null()).then(pl.coalesce("reason", unmatched)))
+
+
+def _with_short_forms(entries: pl.DataFrame) -> pl.DataFrame:
+    """`Heat (1995)` also answers to `Heat`, if no other title does."""
+    entries = entries.unique("key", keep="first", maintain_order=True)
+    dated = entries.filter(pl.col("value").str.contains(r"\S\s*\(\d{4}\)$"))
+    short = dated.with_columns(pl.col("key").str.replace(r" \d{4}$", "")).unique("key", keep="none")
+    return pl.concat([entries, short.join(entries, on="key", how="anti")])
+
+
+def _nearest(keys: pl.DataFrame, entries: pl.DataFrame, edits: int) -> list[pl.DataFrame]:
+    """Only titles with the same numbers and about the same length can match, which rules out most pairs."""
+    marks = {"numbers": pl.col("key").str.extract_all(r"\d+").list.join(" "), "length": pl.col("key").str.len_chars()}
+    shelves = entries.with_columns(**marks).partition_by("numbers", as_dict=True)
+    keys = keys.with_columns(**marks).filter(pl.col("numbers").is_in([numbers for (numbers,) in shelves]))
+    found = []
+    for (numbers, length), group in keys.partition_by("numbers", "length", as_dict=True).items() if edits else ():
+        shelf = shelves[(numbers,)]
+        shelf = shelf.filter(np.abs(shelf["length"].to_numpy().astype(np.int64) - length) <= edits)
+        if shelf.height:
+            blocks = group["key"].to_frame().iter_slices(max(1, _CELLS_A_BLOCK // shelf.height))
+            found += [_nearest_on_shelf(block["key"], shelf, edits) for block in blocks]
+    return found
+
+
+def _nearest_on_shelf(keys: pl.Series, shelf: pl.DataFrame, edits: int) -> pl.DataFrame:
+    distances = cdist(
+        keys.to_list(), shelf["key"].to_list(), scorer=Levenshtein.distance, score_cutoff=edits, dtype=np.int8
+    )
+    best = distances.argmin(axis=1)
+    least = distances[np.arange(len(keys)), best]
+    tied = pl.Series((distances == least[:, None]).sum(axis=1) > 1)
+    allowed = np.minimum(np.searchsorted(SHORTEST, shelf["length"].to_numpy()[best], side="right"), edits)
+    rows = pl.DataFrame({"key": keys, "value": shelf["value"].gather(best), "edits": least, "tied": tied})
+    return rows.filter(least <= allowed).select(
+        "key",
+        pl.when(~pl.col("tied")).then("value"),
+        pl.when(~pl.col("tied")).then("edits"),
+        reason=pl.when("tied").then(pl.lit("equally near to two titles")),
+    )
