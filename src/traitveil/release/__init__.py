@@ -1,0 +1,1 @@
+"""Test a release: can its tokens be decoded, or its deleted columns inferred?"""
