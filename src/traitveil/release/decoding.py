@@ -1,0 +1,109 @@
+"""Decode a column of tokens from every source at hand."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from traitveil.errors import InputError, listing
+from traitveil.release.columns import all_values
+from traitveil.release.evidence import Evidence
+from traitveil.release.likeness import Likeness
+from traitveil.release.lookup import Ballots, place_classes
+from traitveil.release.matching import NOTHING, match_tokens
+from traitveil.release.network import Labelled, Network
+from traitveil.release.sizes import size_evidence
+from traitveil.release.structure import ratio
+from traitveil.release.tree_votes import match_by_vote_share, tree_votes
+
+METHODS = ("combined", "tree-vote")
+CONFIDENT = 0.9
+_MOST_CONFIDENCE = 0.999
+_MOST_PAIRS = 25_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Decoding:
+    values: tuple[str, ...]
+    matching: np.ndarray
+    """Each token's position in `values`, or NOTHING."""
+    chances: np.ndarray
+    """Tokens by values, and last the chance of none."""
+    evidence: Sequence[Evidence]
+
+    @property
+    def meanings(self) -> list[str | None]:
+        return [None if place == NOTHING else self.values[place] for place in self.matching]
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        return np.minimum(self.chances[np.arange(len(self.matching)), self.matching], _MOST_CONFIDENCE)
+
+    @property
+    def decoded(self) -> np.ndarray:
+        return (self.matching != NOTHING) & (self.confidence >= CONFIDENT)
+
+
+class Decoder:
+    """What an attacker holds: the release's network, references with true values, lookup tables and class sizes."""
+
+    def __init__(
+        self,
+        release: Network,
+        references: Sequence[Labelled] = (),
+        ballots: Sequence[Ballots] = (),
+        sizes: Mapping[str, float] | None = None,
+        likeness: Likeness | None = None,
+    ) -> None:
+        """`likeness` saves work when the same networks are decoded again with other labels."""
+        if not (references or ballots or sizes):
+            raise InputError("there is nothing to decode the tokens with; give --reference, --lookup or --sizes")
+        if sizes and (len(sizes) < 2 or not all(0 < size < np.inf for size in sizes.values())):
+            raise InputError("--sizes needs at least two values, each with a size above 0")
+        values = list(all_values([reference.column for reference in references]))
+        self._ballots = [(each, place_classes(each.classes, values, f"the {each.source}")) for each in ballots]
+        stated = place_classes(list(sizes), values, "--sizes") if sizes else None
+        self.values = tuple(values)
+        self.references = [reference.over(values) for reference in references]
+        self._populations = [reference.counted.sizes for reference in self.references]
+        if sizes and stated is not None:
+            # Stated sizes are about this population, so they replace the references'; and they have no sampling error.
+            shares = np.array(list(sizes.values())) / sum(sizes.values())
+            self._populations = [np.bincount(stated, 1e6 * shares, len(values))]
+        self.likeness = likeness or Likeness([release, *(reference.network for reference in references)])
+
+    def decode(self, tokens: Labelled, method: str = "combined", *, seed: int = 0) -> Decoding:
+        if method not in METHODS:
+            raise InputError(f"there is no method {method!r}; choose from {listing(METHODS)}")
+        if (count := len(tokens.column.values)) * len(self.values) > _MOST_PAIRS:
+            raise InputError(
+                f"{count:,} tokens against {len(self.values):,} values is over the limit of 25 million pairs"
+            )
+        # Nothing may depend on how the tokens are spelt, so they are worked on in the order of their first holders.
+        people, held = tokens.column.members.nonzero()
+        first = np.full(count, len(tokens.column.known))
+        np.minimum.at(first, held, people)
+        order = np.lexsort((tokens.column.members.T @ np.arange(len(tokens.column.known)), first))
+        back = np.argsort(order)
+        tokens = Labelled(tokens.network, tokens.column.recoded([""] * count, back), tokens.people)
+
+        lookups = [each.evidence(tokens.counted).placed(places, len(self.values)) for each, places in self._ballots]
+        evidence = lookups + (self.likeness.evidence([tokens, *self.references]) if self.references else [])
+        if self._populations:
+            evidence.append(size_evidence(tokens.counted.sizes, self._populations))
+        matching, chances = match_tokens(np.sum([each.weight for each in evidence], axis=0))
+        if method == "tree-vote":
+            evidence = lookups
+            if self.references:
+                votes = tree_votes([tokens, *self.references], np.random.default_rng(seed))
+                evidence = [*lookups, Evidence("decision tree", np.zeros(votes.shape), votes)]
+            matching = match_by_vote_share(_pooled_votes(evidence))
+        return Decoding(self.values, matching[back], chances[back], [each.of_tokens(back) for each in evidence])
+
+
+def _pooled_votes(evidence: Sequence[Evidence]) -> np.ndarray:
+    tables = [each.votes for each in evidence if each.votes is not None]
+    if not tables:
+        raise InputError("the method tree-vote counts votes, so it needs --reference or --lookup")
+    return np.sum([ratio(votes, votes.sum(axis=1, keepdims=True)) for votes in tables], axis=0)

@@ -1,0 +1,183 @@
+"""Structure votes with honest odds: does a token's group stand out in the release as a value's does in the references?
+
+The people of one network are not independent witnesses: whatever is peculiar to the network moves them all. So the
+evidence is not the number of votes, but the angle between the two groups' profiles (their mean features), against the
+angle that unrelated profiles would make. More people sharpen a profile, but cannot raise the odds without limit.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import log_ndtr
+
+from traitveil.attacks.features import leading_directions
+from traitveil.data.sparse import row_lengths
+from traitveil.release.columns import Column
+from traitveil.release.evidence import Evidence, doubted
+from traitveil.release.network import (
+    Features,
+    Labelled,
+    Network,
+    alike_share,
+    common_values,
+    shared_columns,
+    shared_items,
+    shared_names,
+    stacked,
+    standardised,
+)
+from traitveil.release.structure import ratio
+
+_UNRELATED = 0.25
+"""The prior chance that the references say nothing about the release."""
+_RIDGE = 0.25
+_GROUP_WORTH = 300
+"""Beyond about this many people, a group in one reference adds little to the others: the networks differ more."""
+_HANDFUL = 20
+_TASTES = 32
+_SAMPLE = 50_000
+_MOST_CELLS = 4_000_000
+
+
+class Likeness:
+    """What a release (first) and its references have in common, apart from the column under test."""
+
+    def __init__(self, networks: Sequence[Network]) -> None:
+        self._networks = networks
+        self._columns = shared_columns(networks)
+
+    @cached_property
+    def _features(self) -> list[Features]:
+        features = [dict(network.features) for network in self._networks]
+        for name, columns in self._columns.items():
+            for place in np.flatnonzero(common_values(columns)):
+                for found, column in zip(features, columns, strict=True):
+                    held = column.members[:, [place]].toarray()[:, 0]
+                    found[f"{name} = {column.values[place]}"] = standardised(held)
+        return features
+
+    @cached_property
+    def _tastes(self) -> list[Features] | None:
+        if (rows := shared_items(self._networks)) is None:
+            return None
+        sample = sp.vstack([each[:: 1 + each.shape[0] // _SAMPLE] for each in rows], format="csr")
+        basis = leading_directions(sample, _TASTES, np.random.default_rng(0))
+        return [{str(place): standardised(taste) for place, taste in enumerate((each @ basis).T)} for each in rows]
+
+    def evidence(self, groups: Sequence[Labelled]) -> list[Evidence]:
+        """`groups` has the tokens of the release, then each reference's column over one list of values."""
+        columns = [group.counted for group in groups]
+        features = [found | _mixing(group) for found, group in zip(self._features, groups, strict=True)]
+        found = [_by_features("structure", features, columns)]
+        if self._tastes:
+            found.append(_by_features("shared items", self._tastes, columns))
+        found += [_by_rare_values(f"column {name}", shared, columns) for name, shared in self._columns.items()]
+        return [evidence for evidence in found if evidence]
+
+
+def _mixing(group: Labelled) -> Features:
+    """How each person mixes with their own group; none of it depends on what the groups are called."""
+    if not (graph := group.network.structure):
+        return {}
+    column = group.column
+
+    def of_own_group(values: np.ndarray) -> np.ndarray:
+        return ratio(column.members @ values, row_lengths(column.members), np.nan)
+
+    ends = column.members.T @ graph.degree.astype(float)
+    by_chance = of_own_group(ratio(ends, ends.sum()))
+    # Coleman's index: 0 for a person who mixes by chance, 1 for one who keeps to their group, whatever its size.
+    homophily = ratio(alike_share(graph, column) - by_chance, 1 - by_chance, np.nan)
+    known = np.isfinite(homophily)
+    usual = of_own_group(ratio(column.members.T @ np.where(known, homophily, 0), column.members.T @ known))
+    return {
+        "homophily": standardised(homophily),
+        "spread of homophily": standardised(np.abs(homophily - usual) * np.sqrt(ratio(1 - by_chance, by_chance))),
+        "neighbours with a value": standardised(graph.neighbour_mean(column.known)),
+    }
+
+
+def _by_features(source: str, features: Sequence[Features], columns: Sequence[Column]) -> Evidence | None:
+    names = shared_names([{name: values for name, values in found.items() if values.any()} for found in features])
+    if not names:
+        return None
+    rows = [stacked(found, names, len(column.known)) for found, column in zip(features, columns, strict=True)]
+    samples = [each[:: 1 + len(each) // _SAMPLE].astype(float) for each in rows]
+    # Whitening stops features that measure one thing, such as degree and clustering, from counting twice.
+    spread, axes = np.linalg.eigh(np.mean([each.T @ each / len(each) for each in samples], axis=0))
+    whiten, kept = axes / np.sqrt(spread + _RIDGE), spread / (spread + _RIDGE)
+    centres = [column.known @ each / max(column.known.sum(), 1) for each, column in zip(rows, columns, strict=True)]
+    profiles = [
+        (ratio(column.members.T @ each, column.sizes[:, None]) - centre) @ whiten
+        for each, column, centre in zip(rows, columns, centres, strict=True)
+    ]
+    tokens, values, reliability = _pooled(profiles, columns, kept.sum())
+    weight = _weight(_unit(tokens) @ _unit(values).T, kept.sum() ** 2 / (kept**2).sum(), reliability, columns)
+
+    votes = np.zeros(weight.shape, int)
+    slopes = whiten @ values.T
+    offsets = centres[0] @ slopes + (values**2).sum(axis=1) / 2
+    step = 1 + _MOST_CELLS // len(values)
+    for start in range(0, len(rows[0]), step):
+        nearest = (rows[0][start : start + step] @ slopes - offsets).argmax(axis=1)
+        people, held = columns[0].members[start : start + step].nonzero()
+        np.add.at(votes, (held, nearest[people]), 1)
+    return Evidence(source, weight, votes)
+
+
+def _by_rare_values(source: str, shared: Sequence[Column], columns: Sequence[Column]) -> Evidence | None:
+    """A column of many values, such as a school: do the same ones lean to the token as to the value?"""
+    rare = np.flatnonzero(~common_values(shared))
+    most = _MOST_CELLS // max(len(column.values) for column in columns)
+    if not (rare := rare[np.argsort(-shared[0].sizes[rare], kind="stable")[:most]]).size:
+        return None
+    profiles = []
+    for other, column in zip(shared, columns, strict=True):
+        together = (column.members.T @ other.members[:, rare]).toarray()
+        overall = together.sum(axis=0) / max(column.sizes.sum(), 1)
+        profiles.append(ratio(ratio(together, column.sizes[:, None]) - overall, np.sqrt(overall)).astype(np.float32))
+    tokens, values, reliability = _pooled(profiles, columns, profiles[0].any(axis=0).sum())
+    tokens, values = _unit(tokens), _unit(values)
+    cosine = tokens @ values.T
+    # One large value that agrees by luck is one witness. So the angle is judged by how far it would move if the
+    # values' signs were drawn at random.
+    witnesses = np.minimum(ratio(np.ones(1), tokens**2 @ (values**2).T, 1), len(rare))
+    return Evidence(source, _weight(cosine, witnesses, reliability, columns))
+
+
+def _pooled(
+    profiles: Sequence[np.ndarray], columns: Sequence[Column], noise_each: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The tokens' profiles, the values' over all references, and how much of each pair is not sampling noise."""
+    noises = [noise_each * ratio(1 - ratio(each.sizes, each.sizes.sum()), each.sizes) for each in columns]
+    worth = np.array([each.sizes / (each.sizes + _GROUP_WORTH) for each in columns[1:]])
+    worth = ratio(worth, worth.sum(axis=0))
+    values = np.sum([share[:, None] * profile for share, profile in zip(worth, profiles[1:], strict=True)], axis=0)
+
+    def signal_share(profile: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        return np.clip(1 - ratio(noise, (profile**2).sum(axis=1), 1), 0.1, 1)
+
+    shares = signal_share(profiles[0], noises[0]), signal_share(values, (worth**2 * noises[1:]).sum(axis=0))
+    return profiles[0], values, np.sqrt(np.outer(*shares))
+
+
+def _unit(profiles: np.ndarray) -> np.ndarray:
+    return ratio(profiles, np.linalg.norm(profiles, axis=1, keepdims=True))
+
+
+def _weight(
+    cosine: np.ndarray, witnesses: np.ndarray | float, reliability: np.ndarray, columns: Sequence[Column]
+) -> np.ndarray:
+    """The Bayes factor for a positive correlation, with a half-normal prior on Fisher's z."""
+    freedom = np.maximum(witnesses - 1, 0.25)
+    z, expected = np.arctanh(cosine.clip(-0.99, 0.99)) * np.sqrt(freedom), freedom * reliability**2
+    shrunk = z * np.sqrt(expected / (1 + expected))
+    weight = np.log(2) - np.log1p(expected) / 2 + shrunk**2 / 2 + log_ndtr(shrunk)
+    tokens, values = columns[0].sizes, np.sum([column.sizes for column in columns[1:]], axis=0)
+    # Profiles are taken from the overall mean, so with two tokens the second only repeats the first.
+    fresh = 1 - ratio(tokens, tokens.sum())
+    # The profile of a handful of people shows their quirks, which are far from the normal noise assumed above.
+    typical = 1 / (1 + _HANDFUL / np.maximum(tokens, 1)[:, None] + _HANDFUL / np.maximum(values, 1))
+    return doubted(weight, _UNRELATED) * fresh[:, None] * typical
