@@ -1,0 +1,118 @@
+"""The report of `check-release --tokens`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from traitveil.report.page import Bars, Block, Cell, Command, Figure, Grid, Page, Section, percent
+from traitveil.report.reading import reading_section
+
+_TOKENS_SHOWN, _TOKENS_ON_TOP, _VALUES_SHOWN = 30, 6, 10
+_NOTHING = "(no listed value)"
+
+
+def tokens_page(summary: dict[str, Any], data: Sequence[str]) -> Page:
+    column, tokens = summary["column"], dict(islice(summary["tokens"].items(), _TOKENS_SHOWN))
+    leaks = summary["verdict"] == "leaks"
+    if leaks:
+        decoded = sum(token["decoded"] for token in summary["tokens"].values())
+        headline = f"The tokens of {column} can be decoded."
+        lead = (
+            f"{decoded:,} of {len(summary['tokens']):,} tokens were decoded with confidence 0.9 or more. That gives "
+            f"away the value of {percent(summary['people_decoded'] / summary['people'])} of the "
+            f"{summary['people']:,} people with a token, unless it was flipped."
+        )
+    else:
+        headline = f"Inconclusive: the evidence is too weak to decode {column}."
+        lead = (
+            "No token was decoded with confidence 0.9 or more, so the meanings below are guesses. This is no proof "
+            "of safety: knowing one person's true value is enough to decode their token."
+        )
+    return Page(
+        title=f"Release check: the tokens of {column}",
+        headline=headline,
+        tone="bad" if leaks else "unsure",
+        lead=[lead],
+        figures=[
+            Figure(f"{token['confidence']:.3f}", f"confidence that {name} means {token['value'] or _NOTHING}")
+            for name, token in islice(tokens.items(), _TOKENS_ON_TOP)
+        ],
+        advice=_advice(column, data) if leaks else ["More references, or a --lookup table, would sharpen the test."],
+        sections=[
+            _meanings(tokens, len(summary["tokens"])),
+            *_sources(tokens),
+            *_votes(summary["votes"], tokens),
+            _method(summary),
+            reading_section(summary["tables"]),
+        ],
+    )
+
+
+def _advice(column: str, data: Sequence[str]) -> list[str | Command]:
+    return [
+        "Leave the column out, and edit the rest so that it cannot be inferred either:",
+        Command(["traitveil", "protect", *data, "--trait", column, "--out", "protected"]),
+        "If the column has to be published, see what flipping some of its true values would buy:",
+        Command(["traitveil", "study", "noise", "ORIGINAL", "--column", column, "--out", "noise"]),
+    ]
+
+
+def _meanings(tokens: dict[str, Any], total: int) -> Section:
+    sure = {f"{name} → {token['value'] or _NOTHING}": [token["confidence"]] for name, token in tokens.items()}
+    rows = [
+        [
+            name,
+            token["value"] or _NOTHING,
+            token["confidence"],
+            token["people"],
+            token["runner_up"]["value"] or _NOTHING,
+            token["runner_up"]["confidence"],
+        ]
+        for name, token in tokens.items()
+    ]
+    blocks: list[Block] = [
+        Bars(["confidence"], sure, caption="The chance that each answer is right"),
+        Grid(["Token", "Meaning", "Confidence", "People", "Next best", "Its chance"], rows),
+    ]
+    if total > len(tokens):
+        blocks.append(f"These are the {len(tokens)} most common tokens. report.json has all {total:,}.")
+    return Section("What each token means", blocks)
+
+
+def _sources(tokens: dict[str, Any]) -> list[Section]:
+    shown = list(islice(tokens.values(), _TOKENS_ON_TOP))
+    rows: list[list[Cell]] = []
+    for source in shown[0]["evidence"]:
+        if any(bits := [token["evidence"][source] for token in shown]):
+            rows.append([source, *(None if each is None else f"{each:+.1f}" for each in bits)])
+    caption = "Bits by which each source prefers the answer to the best other value: +1 is twice as likely"
+    return [Section("Which evidence counted", [Grid(["Source", *islice(tokens, len(shown))], rows, caption)])] * bool(
+        rows
+    )
+
+
+def _votes(tables: dict[str, Any], tokens: dict[str, Any]) -> list[Section]:
+    blocks: list[Block] = [
+        "Each person votes for the value that a source would give them. The people of one network are not "
+        "independent, so a vote share is not a confidence."
+    ]
+    for source, table in tables.items():
+        totals = sum((Counter(table[name]) for name in tokens), Counter())
+        values = sorted(value for value, _ in totals.most_common(_VALUES_SHOWN))
+        rows = [[name, *(table[name].get(value, 0) for value in values)] for name in tokens]
+        blocks.append(Grid(["Token", *values], rows, f"Votes by {source}"))
+    return [Section("Votes", blocks)] * bool(tables)
+
+
+def _method(summary: dict[str, Any]) -> Section:
+    how = {
+        "combined": "The evidence of all sources was added up, and the tokens were matched one-to-one to values.",
+        "tree-vote": "The tokens took values in order of their vote share. The confidence is the chance that the "
+        "combined evidence gives to that answer.",
+    }
+    blocks: list[Block] = [how[summary["method"]]]
+    if summary["references"]:
+        blocks.append(f"References: {', '.join(summary['references'])}.")
+        blocks.append("Other columns and items are taken to mean the same in the release as in the references.")
+    return Section("Method", [*blocks, "This report holds the decoded tokens. Do not publish it with the data."])
