@@ -7,7 +7,7 @@ from traitveil.report.reading import reading_section
 
 SCOPE = (
     "A cloak stops targeting by a platform that cooperates and applies it. It does not make data safe to share or "
-    "publish: for that, use `traitveil protect`."
+    "publish: for that, use “traitveil protect”."
 )
 METHOD_MEANINGS = {
     "minimal": "the fewest footprints that end the targeting today",
@@ -72,11 +72,11 @@ def cloak_page(summary: dict[str, Any]) -> Page:
     ]
     advice += [
         f"{counted(target['others_newly_targeted'])} with no cloak became targeted as {target_name(target)} by losing "
-        "a friendship that a cloak hides. `--signal footprints` leaves friendships alone."
+        "a friendship that a cloak hides. “--signal footprints” leaves friendships alone."
         for target in targets
         if target["others_newly_targeted"]
     ]
-    advice.append(f"Give the model data/, and pass later data through `traitveil apply`. {_SECRET}")
+    advice.append(f"Give the model data/, and pass later data through “traitveil apply”. {_SECRET}")
     rows = [
         [target_name(t), *t["outcomes"].values(), t["hidden_median"] and f"{t['hidden_median']:g}"] for t in targets
     ]
@@ -91,7 +91,7 @@ def cloak_page(summary: dict[str, Any]) -> Page:
         "Cloak",
         headline,
         "unsure" if impossible else "good" if cloaked else "neutral",
-        [f"The `{summary['method']}` method hides {METHOD_MEANINGS[summary['method']]}.", SCOPE],
+        [f"The “{summary['method']}” method hides {METHOD_MEANINGS[summary['method']]}.", SCOPE],
         figures,
         advice,
         [*sections, reading_section(summary["tables"])],
@@ -116,7 +116,7 @@ def apply_page(summary: dict[str, Any]) -> Page:
             "Nothing was hidden. Check that the data uses the same ids as the policy."
             if strangers
             else "Give the model data/. A cloak keeps the weights that it was made with: after the model changes "
-            "much, make it again with `traitveil cloak --policy`."
+            "much, make it again with “traitveil cloak --policy”."
         ],
         [_rows_section(summary), reading_section(summary["tables"])],
     )

@@ -20,14 +20,14 @@ def durability_page(summary: dict[str, Any]) -> Page:
     headline, figures = "Nobody was targeted at both the start and the end", []
     if main["people"]:
         name, first = next(iter(main["methods"].items()))
-        headline = f"After their histories doubled, `{name}` still protected {percent(first['protected'])} of people"
+        headline = f"After their histories doubled, “{name}” still protected {percent(first['protected'])} of people"
         lead += (
             f" {_ORDERS[order]} and {_MODELS['refitted']}, this is how it ended for the {counted(main['people'])} "
             "who would otherwise be targeted at both times:"
         )
         figures = [
             Figure(
-                percent(found["protected"], 1), f"protected by `{method}`, with {percent(found['hidden'], 1)} hidden"
+                percent(found["protected"], 1), f"protected by “{method}”, with {percent(found['hidden'], 1)} hidden"
             )
             for method, found in main["methods"].items()
         ]
@@ -38,7 +38,7 @@ def durability_page(summary: dict[str, Any]) -> Page:
     ]
     methods = Grid(["Method", "Hides"], [[method, METHOD_MEANINGS[method]] for method in main["methods"]])
     sections += [Section("The methods", [methods]), reading_section(summary["tables"])]
-    return Page("Durability", headline, "neutral", [lead], figures, [SCOPE], sections)
+    return Page("Durability", headline, "neutral", [SCOPE, lead], figures, (), sections)
 
 
 def _run_section(heading: str, run: dict[str, Any]) -> Section:

@@ -37,9 +37,9 @@ def explanation_page(summary: dict[str, Any]) -> Page:
         "Explain",
         f"Person {summary['user']} is {'' if summary['targeted'] else 'not '}targeted as {target_name(target)}",
         "bad" if summary["targeted"] else "good",
-        lead,
+        [lead[0], SCOPE, *groups, lead[1]],
         figures,
-        [*groups, SCOPE],
+        (),
         sections,
     )
 

@@ -22,7 +22,7 @@ def spillover_page(summary: dict[str, Any]) -> Page:
     ]
     lead = (
         f"The {counted(summary['cloaked'])} targeted as {target_name(summary)}, of {summary['people']:,}, were "
-        f"cloaked. Other models, which had not seen them, then read what was left. `{method}` hid "
+        f"cloaked. Other models, which had not seen them, then read what was left. “{method}” hid "
         f"{percent(summary['hidden'][method], 1)} of their footprints"
     )
     lead += ", and changed this much:" if figures else ". They are too few to measure a change on."
@@ -35,9 +35,9 @@ def spillover_page(summary: dict[str, Any]) -> Page:
         "Spillover",
         f"What cloaking {target_name(summary)} costs other predictions",
         "neutral",
-        [lead],
+        [SCOPE, lead],
         figures,
-        [SCOPE],
+        (),
         [*sections, reading_section(summary["tables"])],
     )
 
