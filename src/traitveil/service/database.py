@@ -1,0 +1,101 @@
+"""Connect to SQLite or PostgreSQL, and bring its tables up to date."""
+
+from pathlib import Path
+from typing import Any
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Engine, create_engine, event, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.pool import StaticPool
+
+from traitveil.errors import InputError
+
+_MIGRATION_LOCK = 0x7472_7665
+_PRAGMAS = (
+    "locking_mode = EXCLUSIVE",  # reads come from memory, so a second process must not write
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "secure_delete = ON",
+)
+
+
+def open_database(state: Path, url: str | None) -> Engine:
+    engine = _postgres(url) if url else _sqlite(state / "state.sqlite")
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    try:
+        with engine.begin() as connection:
+            if url:  # instances may start at the same moment
+                connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+    except (CommandError, DBAPIError, OSError) as error:
+        engine.dispose()
+        raise InputError(_cause(error, engine.url.render_as_string() if url else str(state))) from None
+    return engine
+
+
+def _cause(error: Exception, place: str) -> str:
+    if isinstance(error, CommandError):
+        return f"the state in {place} was written by a newer release; upgrade traitveil"
+    cause = getattr(error, "orig", error)
+    if getattr(cause, "sqlite_errorname", None) == "SQLITE_BUSY":
+        return f"another service is using {place}; several instances need --database with PostgreSQL"
+    said = cause.args[0] if cause.args else cause
+    return f"cannot open the database in {place}: {said.get('M') if isinstance(said, dict) else cause}"
+
+
+def _sqlite(path: Path) -> Engine:
+    if not path.exists():
+        path.touch(0o600)
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        poolclass=StaticPool,
+        hide_parameters=True,
+        connect_args={"check_same_thread": False, "isolation_level": None, "timeout": 1},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        try:
+            for pragma in _PRAGMAS:
+                connection.execute(f"PRAGMA {pragma}")
+        except Exception:
+            connection.close()
+            raise
+
+    # Python's driver would leave a migration's CREATE TABLE outside the transaction.
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+    return engine
+
+
+def _postgres(url: str) -> Engine:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = None
+    if parsed is None or parsed.get_backend_name() not in ("postgres", "postgresql"):
+        raise InputError("the database must be a URL like postgresql://user:password@host/name")
+    query, options = dict(parsed.query), dict[str, Any]()
+    if "+" not in parsed.drivername or parsed.get_driver_name() == "pg8000":
+        options = _tls_options(str(query.pop("sslmode", "prefer")), query.pop("sslrootcert", None))
+        parsed = parsed.set(drivername="postgresql+pg8000", query=query)
+        if unknown := query.keys() - {"unix_sock", "application_name"}:
+            raise InputError(f"the database URL has the option {min(unknown)!r}, which the driver does not take")
+    try:
+        return create_engine(parsed, hide_parameters=True, pool_pre_ping=True, connect_args=options)
+    except ImportError as error:
+        raise InputError('PostgreSQL needs its driver: install traitveil with the "postgres" extra') from error
+
+
+def _tls_options(mode: str, authority: Any) -> dict[str, Any]:
+    """libpq's `sslmode`, which hosted databases put in their URLs, in the terms of pg8000."""
+    import ssl
+
+    if mode == "verify-full":
+        return {"ssl_context": ssl.create_default_context(cafile=authority)}
+    if mode not in ("disable", "prefer", "require"):
+        raise InputError("the database's sslmode must be disable, prefer, require or verify-full")
+    return {"ssl_context": {"disable": False, "prefer": None, "require": True}[mode]}

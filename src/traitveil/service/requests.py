@@ -1,0 +1,55 @@
+"""What callers may send."""
+
+from typing import Annotated, Literal
+from urllib.parse import unquote
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, with_config
+from typing_extensions import TypedDict
+
+from traitveil.cloaking.platform_models import LARGEST_WEIGHT
+from traitveil.service import limits
+
+Method = Literal["minimal", "tolerance", "lasting", "topics", "categories"]
+Text = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_LENGTH, pattern=r"^[^\x00]+$")]
+Name = Annotated[Text, BeforeValidator(lambda part: unquote(part, errors="strict"))]
+"""A part of the path."""
+Id = Annotated[Text | Annotated[int, Field(ge=-(2**63), lt=2**64)], AfterValidator(str)]
+"""Ids are text; the whole number 7 means "7"."""
+Number = Annotated[float, Field(ge=-LARGEST_WEIGHT, le=LARGEST_WEIGHT)]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class NewCloak(Request):
+    method: Method = "minimal"
+
+
+class NewFootprints(Request):
+    items: list[Id] = Field(min_length=1, max_length=limits.FOOTPRINTS, fail_fast=True)
+
+
+class NewLink(Request):
+    seconds: int = Field(default=3600, ge=1, le=limits.LINK_SECONDS, description="How long it works")
+
+
+class NewModel(Request):
+    """With neither `quantile` nor `threshold`, the present one stays."""
+
+    weights: dict[Text, Number] = Field(min_length=1, description="By item. Other items weigh nothing")
+    bias: Number = 0
+    quantile: float | None = Field(None, gt=0, lt=1)
+    threshold: Number | None = None
+
+
+@with_config(ConfigDict(extra="allow", strict=True))
+class Row(TypedDict):
+    """Any other fields come back as they were sent."""
+
+    user: Annotated[str | int, Field(union_mode="left_to_right")]
+    item: Annotated[str | int, Field(union_mode="left_to_right")]
+
+
+class Batch(Request):
+    rows: list[Row] = Field(max_length=limits.FILTER_ROWS, fail_fast=True)

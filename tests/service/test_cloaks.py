@@ -1,0 +1,151 @@
+from urllib.parse import quote
+
+import numpy as np
+import polars as pl
+import pytest
+
+import traitveil
+from traitveil.cloaking.policy_file import parse_policy, policy_bytes
+
+CLOAK = "ann/cloaks/t/v"
+
+
+def hidden(api, user="ann"):
+    return "".join(one["item"] for cloak in api.ok("GET", f"{user}/cloaks")["cloaks"] for one in cloak["hidden"])
+
+
+def test_an_inference_is_explained_switched_off_and_switched_on(api):
+    before = api.inference("ann")
+    assert (before["score"], before["targeted"], [one["item"] for one in before["why"]]) == (6, True, ["a", "b", "c"])
+    assert before["why"][1] == {"item": "b", "title": "Bonsai", "weight": 2}
+    api.ok("PUT", "ann/cloaks/T/V")
+    after = api.inference("ann")
+    assert (after["score"], after["status"], after["targeted"], hidden(api)) == (2, "cloaked", False, "a")
+    assert (api.passing("ann", "aabcn"), api.passing("bob", "ab")) == ("bcn", "ab")
+    api.ok("DELETE", CLOAK)
+    assert (api.inference("ann"), api.passing("ann", "abcn")) == (before, "abcn")
+
+
+def test_a_cloak_tightens_only_when_it_has_to(api):
+    api.ok("PUT", CLOAK)
+    api.ok("POST", "ann/footprints", {"items": ["e", "never seen"]})
+    assert (hidden(api), api.inference("ann")["score"]) == ("a", 3.5)
+    answer = api.ok("POST", "ann/footprints", {"items": ["d"]})
+    assert (hidden(api), answer["inferences"][0]["score"]) == ("ad", 3.5)
+
+
+def test_someone_who_opts_out_early_is_never_targeted(api):
+    api.ok("POST", "new/footprints", {"items": ["c"]})
+    assert api.ok("PUT", "new/cloaks/t/v")["hidden"] == []
+    assert not api.ok("POST", "new/footprints", {"items": ["a"]})["inferences"][0]["targeted"]
+    assert api.ok("POST", "bob/footprints", {"items": ["a"]})["inferences"][0]["targeted"]
+
+
+def test_the_filter_holds_back_a_telling_row_until_it_is_posted_and_keeps_other_fields(api):
+    api.ok("PUT", CLOAK)
+    assert api.passing("ann", "bdez") == "bz"
+    api.ok("POST", "ann/footprints", {"items": ["e"]})
+    assert api.passing("ann", "bdez") == "bez"
+    rows = [{"user": 7, "item": 8, "stars": [4.5, None]}]
+    assert api.ok("POST", "/v1/filter", {"rows": rows}) == {"rows": rows, "dropped": 0, "withheld": []}
+
+
+def test_kept_items_are_worked_around_or_else_the_inference_is_withheld(api):
+    api.ok("PUT", CLOAK)
+    api.ok("PUT", "ann/kept/a")
+    assert (hidden(api), api.inference("ann")["score"]) == ("bc", 3)
+    api.ok("PUT", "ann/kept/b")
+    found = api.inference("ann")
+    assert [found[key] for key in ("status", "targeted", "score", "reason")] == [
+        "withheld",
+        False,
+        None,
+        "locked items",
+    ]
+    answer = api.ok("POST", "/v1/filter", {"rows": [{"user": "ann", "item": "a"}]})
+    assert (answer["dropped"], answer["withheld"]) == (0, [{"user": "ann", "trait": "t", "value": "v"}])
+    api.ok("DELETE", "ann/kept/b")
+    assert api.inference("ann")["status"] == "cloaked"
+
+
+def test_a_replaced_model_finds_every_cloak_holding_and_outlasts_a_restart(tiny, database):
+    with tiny(database=database) as api:
+        api.ok("PUT", CLOAK, {"method": "lasting"})
+        api.ok("PUT", "/v1/models/t/v", {"weights": {"n": 9, "c": 5}})
+        assert (api.inference("ann")["score"], api.inference("bob")["score"]) == (0, 5)
+        held = api.ok("GET", "ann")
+    with tiny(database=database) as api:
+        assert api.ok("GET", "ann") == held
+    with tiny(database=database, threshold=100) as api:
+        assert api.inference("bob")["score"] == 3
+
+
+def test_an_id_may_hold_a_slash(api):
+    assert api.inference(quote("x/y é", safe=""))["score"] == 6
+
+
+def test_erasing_leaves_no_trace_and_survives_a_restart(tiny, tmp_path):
+    with tiny() as api:
+        api.ok("POST", "ann/footprints", {"items": ["a-private-item"]})
+        api.ok("POST", "newcomer/footprints", {"items": ["a"]})
+        api.ok("PUT", CLOAK)
+        assert {"item": "a-private-item", "title": "a-private-item", "hidden": False} in api.ok("GET", "ann")[
+            "footprints"
+        ]
+        api.ok("DELETE", "ann")
+        api.ok("DELETE", "newcomer")
+        stored = b"".join(path.read_bytes() for path in (tmp_path / "state").iterdir())
+        assert not any(trace in stored for trace in (b'"ann"', b"newcomer", b"a-private-item"))
+    with tiny() as api:
+        assert api.get("/v1/people/ann").status_code == 404
+        assert api.passing("ann", "ab") == api.passing("newcomer", "ab") == ""
+        api.ok("POST", "ann/footprints", {"items": ["c"]})
+    with tiny() as api:
+        assert [one["item"] for one in api.ok("GET", "ann")["footprints"]] == ["c"]
+
+
+def test_cloaks_move_from_and_to_the_policy_file(serving, shop):
+    made = traitveil.cloak(shop, trait="politics", value="purple", signal="footprints")
+    rows = shop.table("footprints").frame.select("user", "item")
+    with serving(shop, "politics") as api:
+        assert api.post("/v1/policy", content=policy_bytes(made.policy)).json()["imported"] == 60
+        assert api.ok("POST", "/v1/filter", {"rows": rows.to_dicts()})["dropped"] == made.hidden.height
+        api.ok("PUT", "0/cloaks/politics/orange", {"method": "categories"})
+        api.ok("POST", "/v1/models/refit")
+        passed = pl.DataFrame(api.ok("POST", "/v1/filter", {"rows": rows.to_dicts()})["rows"])
+        policy = parse_policy(api.get("/v1/policy").content)
+    assert len(policy) == 61
+    assert traitveil.apply(policy, shop).data.table("footprints").frame.select("user", "item").equals(passed)
+
+
+def test_a_preview_changes_nothing_and_foretells_each_method(serving, shop):
+    user = traitveil.cloak(shop, trait="politics", value="purple", signal="footprints").people.sort("score")["user"][-1]
+    with serving(shop, ["politics", "region"]) as api:
+        options = api.ok("GET", f"{user}/cloaks/politics/purple/preview")["methods"]
+        assert (len(options), api.ok("GET", f"{user}/cloaks")["cloaks"]) == (5, [])
+        for option in options:
+            assert (
+                api.ok("PUT", f"{user}/cloaks/politics/purple", {"method": option["method"]})["hidden"]
+                == option["hidden"]
+            )
+            scores = [
+                one["score"] for one in api.ok("GET", f"{user}/inferences")["inferences"] if one["value"] != "purple"
+            ]
+            assert scores == pytest.approx([one["after"]["score"] for one in option["other_inferences"]])
+    assert options[-1]["recommendations"]["unchanged"] < options[0]["recommendations"]["unchanged"]
+
+
+def test_the_threshold_follows_the_crowd_and_no_cloaked_person_is_ever_targeted(serving, shop):
+    rng = np.random.default_rng(0)
+    weights = dict(zip(shop.items.ids, rng.normal(size=len(shop.items)).tolist(), strict=True))
+    heavy = [item for item, weight in weights.items() if weight > 0.5]
+    with serving(shop, "politics", "purple", weights=weights) as api:
+        first = api.inference("0")["threshold"]
+        api.ok("PUT", "0/cloaks/politics/purple")
+        for user in range(1, 30):
+            for who in (user, 0):
+                api.ok("POST", f"{who}/footprints", {"items": rng.choice(heavy, 25).tolist()})
+            items = [one["item"] for one in api.ok("GET", "0")["footprints"]]
+            rows = api.ok("POST", "/v1/filter", {"rows": [{"user": "0", "item": item} for item in items]})["rows"]
+            assert sum(weights[row["item"]] for row in rows) < api.inference("0")["threshold"]
+        assert api.inference("0")["threshold"] > first
