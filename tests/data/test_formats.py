@@ -24,6 +24,8 @@ FORMS = {
     "wrapped.json": json.dumps({"made": "today", "data": RECORDS}),
     "columns.json": json.dumps({"user": ["ann", "ann", "bo"], "item": [1, 2, 1]}),
     "by-person.json": json.dumps({"ann": [1, 2], "bo": [1], "cy": []}),
+    "one-not-listed.json": json.dumps({"ann": ["1", "2"], "bo": "1"}),
+    "one-not-listed.jsonl": '{"user": "ann", "item": ["1", "2"]}\n{"user": "bo", "item": "1"}\n',
     "lists.jsonl": '{"id": 1, "user": "ann", "likes": [1, 2]}\n{"id": 2, "user": "bo", "likes": [1]}\n',
     "semicolons.csv": "user,items\nann,1; 2\nbo,1\ncy,\n",
     "commas.csv": 'user,movies\nann,"1,2"\nbo,1\n',
@@ -80,6 +82,11 @@ def test_titles_with_commas_are_not_lists(read):
     with pytest.raises(InputError, match="--list-separator"):
         read(unclear)
     assert [read(unclear, list_separator=mark).frame.height for mark in ("none", ",")] == [2, 4]
+
+
+def test_ids_with_a_bar_are_not_lists_however_late_people_recur(read):
+    rows = [f"{user % 3000},artist|song" for user in range(3001)]
+    assert read("\n".join(["user,item", *rows])).frame.height == 3001
 
 
 def test_a_rating_listed_beside_an_item_leaves_with_it(read, tmp_path):

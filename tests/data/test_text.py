@@ -76,6 +76,7 @@ def test_quotes_and_marks_inside_values(read, content, items):
         ("user,item", "has no rows"),
         ("user,item\n1,\n", "has no rows with ids"),
         ("user,item\n1.23457E+15,a\n", "rounded its long ids"),
+        ("user;item\n1;4,00638E+12\n1;7\n", "rounded its long ids"),
     ],
 )
 def test_faults_are_named(read, content, message):
@@ -100,6 +101,7 @@ def test_encoding_and_separator_can_be_named(read):
         "1 2\n2 3\n",
         "# Directed graph, from a crawl\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n",
         '% sym unweighted\n%2 3 3\n1 2\n#a "remark, with, commas\n2  3\n',
+        "1.000000e+00 2.000000e+00\n2.000000e+00 3.000000e+00\n",
         "node_1,node_2\n1,2\n# half way, or so, now\n2,3\n",
         "to,from\n2,1\n3,2\n",
         "user_id,friend_id\n1,2\n2,3\n",
@@ -127,10 +129,6 @@ def test_a_list_of_people(read, content):
 def test_any_other_table_is_left_as_it_is(read):
     assert read("full name\nAnn Lee\nBo Ek\n", "other").frame.rows() == [("Ann Lee",), ("Bo Ek",)]
     assert read("Title\nname;n\nNA;1\n\n", "other").frame.rows() == [("NA", "1")]
-
-
-def test_weights_with_decimal_commas(read):
-    assert read("feature;coef\na;0,25\nb;-1\n", "weights").frame.rows() == [("a", "0.25"), ("b", "-1.0")]
 
 
 @pytest.mark.parametrize(

@@ -25,5 +25,5 @@ def test_mixed_decimal_marks_are_refused():
 
 
 def test_each_class_takes_its_most_common_spelling():
-    typed = pl.Series(["male", "Male", " Male ", "n/a", "", "1.0", "1", "007", "Zoe\u0308", "Zoë", "None"])
+    typed = pl.Series(["male.", "Male", " Male ", "n/a", "", "1.0", "1", "007", "Zoe\u0308", "Zoë", "None"])
     assert one_spelling(typed).to_list() == ["Male"] * 3 + [None, None, "1", "1", "007", "Zoë", "Zoë", "None"]

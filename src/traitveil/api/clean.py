@@ -121,6 +121,7 @@ def clean(
         "titles": titles,
         "least_counts": {"person": least_per_person, "item": least_per_item},
         "footprints": {"before": _size(raw), "after": _size(data)} if "footprints" in raw.tables else None,
+        "review": review,
         "reading": reading_summary(data),
     }
     given = [catalogue, *phrases.values(), *(parts[2] for parts in derive.values() if len(parts) == 3)]

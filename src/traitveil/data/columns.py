@@ -17,6 +17,7 @@ OPTIONAL = {
     "items": ("title", "category", "kind"),
     "weights": ("weight", "kind"),
 }
+_POLARS_PATTERN = re.compile(r"^(?:\*|\^.*\$)$")  # such a name would select other columns
 _PEOPLE = (
     "user person customer member household account client visitor profile reviewer respondent subscriber "
     "student listener viewer shopper player"
@@ -105,21 +106,22 @@ def names_ids(names: Sequence[str], kind: str, options: ReadOptions) -> bool:
 def with_standard_names(table: Table, options: ReadOptions) -> Table:
     """Rename the columns of a table that was just read, and remember how the input spelled them."""
     limits.check_columns(table.frame.width, table.name)
-    spelled = {column.name: table.layout.names.get(column.name, column.name) for column in table.frame}
+    spelled = [(table.layout.names.get(column.name, column.name), column.alias("cells")) for column in table.frame]
     # A separator at the end of each line makes a column with neither name nor values.
-    spelled = {old: name for old, name in spelled.items() if name.strip() or not is_blank(table.frame[old]).all()}
-    names = list(spelled.values())
+    spelled = [(name, cells) for name, cells in spelled if name.strip() or not is_blank(cells).all()]
+    if not (names := [name for name, _ in spelled]):
+        raise InputError(f"{table.name} has no rows")
     roles = _roles(table, names, options)
     reserved = {*table.keys, *roles.values()}
     new: dict[str, str] = {}
     for position, name in enumerate(names):
-        column = wanted = roles.get(position) or name.strip() or f"column_{position + 1}"
+        column = wanted = roles.get(position) or _POLARS_PATTERN.sub("", name.strip()) or f"column_{position + 1}"
         copy = 1
         while position not in roles and (column in new or column in reserved):
             copy += 1
             column = f"{wanted} ({copy})"
         new[column] = name
-    frame = table.frame[list(spelled)].rename(dict(zip(spelled, new, strict=True)))
+    frame = pl.DataFrame([cells.alias(column) for column, (_, cells) in zip(new, spelled, strict=True)])
     table = replace(table, frame=frame).with_layout(names=new)
     if chosen := [f"{names[at].strip()!r} as {role}" for at, role in sorted(roles.items()) if fold(names[at]) != role]:
         return table.noting(f"In the {table.kind} table, read the column {', '.join(chosen)}.")
@@ -134,7 +136,7 @@ def _roles(table: Table, names: list[str], options: ReadOptions) -> dict[int, st
     found = readings(names, table.kind, options)
     if lacking := [key for key in table.keys if not found[key]]:
         raise InputError(
-            f"{table.name} has no column {listing(lacking)}; it has {listing(names) or 'none'}. Say which it is with "
+            f"{table.name} has no column {listing(lacking)}; it has {listing(names)}. Say which it is with "
             f"{' and '.join(f'--{key}-column NAME' for key in lacking)} or, if the file has no header, "
             f"name its columns with --header {table.kind}={','.join(table.keys)},…"
         )

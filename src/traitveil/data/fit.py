@@ -29,7 +29,7 @@ def check_fit(tables: Mapping[str, Table]) -> list[str]:
     """Raise InputError for ids that were damaged or match nothing. Returns notes on the items table."""
     people = {kind: _ids(tables[kind], *keys) for kind, keys in PERSON_COLUMNS.items() if kind in tables}
     for first, second in combinations(people, 2):
-        shared = _compare(tables[first], people[first], tables[second], people[second])
+        shared = _compare(tables[first].name, people[first], tables[second].name, people[second], people=True)
         if not shared and second == "traits":
             raise InputError(
                 f"no id in {tables[first].name} ({listing(people[first], 3)}) "
@@ -38,16 +38,21 @@ def check_fit(tables: Mapping[str, Table]) -> list[str]:
     if "footprints" in tables and "items" in tables:
         footprints, items = tables["footprints"], tables["items"]
         comparable = bool(footprints.layout.kinds) == bool(items.layout.kinds)
-        if comparable and not _compare(footprints, _ids(footprints, "item"), items, _ids(items, "item")):
+        if comparable and not _compare(footprints.name, _ids(footprints, "item"), items.name, _ids(items, "item")):
             return ["No id in the items table is in the footprints, so items have no titles."]
     return []
+
+
+def check_spelling(table: Table, known: pl.Series) -> None:
+    """Raise InputError if the ids of a further table, such as weights, are damaged forms of the known ones."""
+    _compare(table.name, _ids(table, table.keys[0]), "the data", known)
 
 
 def _ids(table: Table, *keys: str) -> pl.Series:
     return pl.concat([table.ids[key].distinct.rename("id") for key in keys]).unique(maintain_order=True)
 
 
-def _compare(first: Table, first_ids: pl.Series, second: Table, second_ids: pl.Series) -> int:
+def _compare(first: str, first_ids: pl.Series, second: str, second_ids: pl.Series, *, people: bool = False) -> int:
     """The number of ids in both tables."""
     only_first = first_ids.filter(~first_ids.is_in(second_ids.implode()))
     only_second = second_ids.filter(~second_ids.is_in(first_ids.implode()))
@@ -57,17 +62,19 @@ def _compare(first: Table, first_ids: pl.Series, second: Table, second_ids: pl.S
     stray = max(_STRAY_PAIRS, _STRAY_SHARE * shared) if shared else 0
     for cause, repair in (_DAMAGE | _DIFFERENCES).items():
         # One damaged row is enough to part a person from their trait; but `2.0` and `2` may be two films.
-        strict = cause in _DAMAGE and second.kind != "items"
-        sides = [(only_first, second_ids), (first_ids, only_second)] if strict else [(only_first, only_second)]
+        damage = cause in _DAMAGE
+        sides = (
+            [(only_first, second_ids), (first_ids, only_second)] if damage and people else [(only_first, only_second)]
+        )
         for left, right in sides:
             if not (len(left) and len(right)):
                 continue
             pairs = pl.DataFrame({"first": left, "id": repair(left)}).join(
                 pl.DataFrame({"second": right, "id": repair(right)}), on="id", maintain_order="left"
             )
-            if pairs.height > (0 if strict else stray):
+            if pairs.height > (0 if damage else stray):
                 raise InputError(
-                    f"{first.name} has the id {pairs['first'][0]!r} where {second.name} has {pairs['second'][0]!r}, "
+                    f"{first} has the id {pairs['first'][0]!r} where {second} has {pairs['second'][0]!r}, "
                     f"and {pairs.height - 1:,} more differ in that way: it is likely that {cause}. "
                     "Ids are compared as text, so export both with the ids as text"
                 )

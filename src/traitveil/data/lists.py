@@ -63,11 +63,16 @@ def _style(table: Table, asked: str | None) -> str | None:
         return asked
     shares = {mark: cells.str.contains(mark, literal=True).sum() / len(cells) for mark in "|;,"}
     shares[" "] = cells.str.contains(r"^\d+( +\d+)+$").sum() / len(cells)
-    people = table.frame[first].head(_SAMPLE).drop_nulls()
-    row_each, plural = people.is_unique().all(), is_plural(table.layout.names[key], key)
-    # Titles hold commas too, so it takes two signs of a list: the name, one row for each person, or most cells.
+    if not any(shares.values()):
+        return None
+    row_each = all(
+        people.drop_nulls().is_unique().all() for people in (table.frame[first].head(_SAMPLE), table.frame[first])
+    )
+    plural = is_plural(table.layout.names[key], key)
+    # Titles hold commas too, so it takes two signs of a list: the name, one row for each person, or many cells.
     for mark, share in shares.items():
-        if share and (plural + row_each + (share > 0.5)) >= 2 and (share > 0.1 or share == max(shares.values())):
+        many = share > (0.1 if row_each and mark in "|;" else 0.5)
+        if share and plural + row_each + many >= 2 and (share > 0.1 or share == max(shares.values())):
             if mark in ", " and not plural and not cells.str.contains(r"^[\d, ]+$").all():
                 raise InputError(
                     f"{table.layout.names[key]!r} in {table.name} may hold lists or single titles; "

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from traitveil.data.values import UNKNOWN_MARKS, class_key
+from traitveil.errors import InputError
 
 PerTable: TypeAlias = str | Mapping[str, str] | None
 """One setting for every table, or settings by kind of table, in which `*` stands for the rest."""
@@ -29,6 +30,10 @@ class ReadOptions:
     """Marks such as `NA` that are real values here."""
     borrowed: bool = False
     """The options were given for another data set, so columns that they name may be absent."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.header, Mapping) or not isinstance(self.columns, Mapping):
+            raise InputError("give header and columns as mappings, as in header={'footprints': 'user,item'}")
 
     def setting(self, name: str, kind: str) -> str | None:
         value = getattr(self, name)

@@ -17,7 +17,6 @@ from traitveil.data.memory import as_frame
 from traitveil.data.options import ReadOptions
 from traitveil.data.rows import tidy_rows
 from traitveil.data.table import Layout, Table
-from traitveil.data.values import parse_numbers
 from traitveil.errors import InputError
 
 SUFFIXES = tuple(FORMATS)
@@ -34,14 +33,15 @@ def read_table(source: Any, kind: str, options: ReadOptions | None = None) -> Ta
     else:
         frame = as_frame(source, kind)
         table = Table(kind, frame, Layout(".parquet" if any(t.is_nested() for t in frame.dtypes) else ".csv"))
+    table = with_standard_names(table, options)
     # A categorical column would carry all of its values into any part of the table that is written.
     frame = table.frame.with_columns(pl.col(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
     limits.check_fields(frame, table.name)
-    table = with_standard_names(replace(table, frame=frame, unknown=options.unknown_values), options)
+    table = replace(table, frame=frame, unknown=options.unknown_values)
     table = join_kinds(tidy_rows(split_lists(table, options), options))
     if table.frame.is_empty():
         raise InputError(f"{table.name} has no rows" + (" with ids" if "no id" in table.left_out else ""))
-    return _plain_weights(table) if kind == "weights" and "weight" in table.frame.columns else table
+    return table
 
 
 def stem_and_suffix(path: Path) -> tuple[str, str]:
@@ -62,13 +62,5 @@ def _read_file(path: Path, kind: str, options: ReadOptions) -> Table:
         content, layout = unpack(content, str(path)), replace(layout, gzipped=True)
     try:
         return FORMATS[layout.suffix].read(Table(kind, pl.DataFrame(), layout, path), content, options)
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"cannot read {path}: {str(error).splitlines()[0]}") from error
-
-
-def _plain_weights(table: Table) -> Table:
-    """Weights typed as `0,25` become `0.25`; what is no number stays, for the caller to name."""
-    typed = table.frame["weight"]
-    if typed.dtype != pl.String:
-        return table
-    return table.with_frame(table.frame.with_columns(parse_numbers(typed).cast(pl.String).fill_null(typed)))

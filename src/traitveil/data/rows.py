@@ -11,7 +11,8 @@ from traitveil.data.values import plain_text, whole_if_possible
 from traitveil.errors import InputError
 
 _UNIT = re.compile(r"\s*(?::?-+:?|\(.*\)|\[.*\])\s*")
-_ROUNDED = r"^\d(?:[.,]\d+)?E\+\d\d$"
+_EXPONENT = r"^(\d)(?:[.,](\d+))?[eE]\+(\d\d)$"
+_EXACT_DIGITS = 14  # the largest exponent at which a float holds every whole number
 
 
 def tidy_rows(table: Table, options: ReadOptions) -> Table:
@@ -58,19 +59,31 @@ def _as_text(ids: pl.Series) -> pl.Series:
 
 
 def _plain_ids(table: Table, options: ReadOptions) -> Table:
-    changed, spellings = [], {}
+    changed, spellings, notes = [], {}, []
     for key, (typed, codes) in table.ids.items():
         plain = plain_text(typed)
-        if key != "item" and len(rounded := plain.filter(plain.str.contains(_ROUNDED))):
-            raise InputError(
-                f"{table.name} has the id {rounded[0]!r}: a spreadsheet has rounded its long ids, so that people "
-                "are merged. Export it again with the ids as text"
-            )
+        if len(exponents := plain.filter(plain.str.contains(_EXPONENT))):
+            plain = plain.replace({text: _written_out(text, table) for text in exponents})
+            notes = [f"In the {table.kind} table, ids with an exponent are read as whole numbers."]
         plain = plain.set(plain.is_in(["", *options.unknown_ids]), None)
         if not plain.equals(typed):
             changed.append(plain.gather(codes).rename(key))
             forms = pl.DataFrame({"plain": plain, "typed": typed.str.strip_chars()})
             # An id that is ever spelled plainly is written so: one spelling for all rows tells nothing about a row.
             forms = forms.filter((pl.col("plain") != pl.col("typed")).all().over("plain")).drop_nulls()
-            spellings[key] = dict(forms.rows())
-    return table.with_frame(table.frame.with_columns(changed)).with_layout(spellings=spellings) if changed else table
+            # A number may come back as someone else's pseudonym.
+            spellings[key] = dict(forms.filter(pl.col("plain").str.contains(r"\D")).rows())
+    if not changed:
+        return table
+    return table.with_frame(table.frame.with_columns(changed)).with_layout(spellings=spellings).noting(*notes)
+
+
+def _written_out(text: str, table: Table) -> str:
+    """NumPy writes 1234 as `1.234000e+03`, which loses nothing; a spreadsheet's `1.23457E+15` does."""
+    first, fraction, exponent = re.findall(_EXPONENT, text)[0]
+    if len(fraction) < int(exponent) or int(exponent) > _EXACT_DIGITS:
+        raise InputError(
+            f"{table.name} has the id {text!r}: a spreadsheet has rounded its long ids, so that some are merged. "
+            "Export it again with the ids as text"
+        )
+    return text if fraction[int(exponent) :].strip("0") else first + fraction[: int(exponent)]

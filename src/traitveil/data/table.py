@@ -24,6 +24,7 @@ KEYS: dict[str, tuple[str, ...]] = {
     "weights": ("item",),
     "other": (),
 }
+_WORTH_THREADS = 200_000
 PERSON_COLUMNS = {"footprints": ("user",), "graph": ("source", "target"), "traits": ("user",)}
 
 
@@ -86,7 +87,8 @@ class Table:
     @cached_property
     def ids(self) -> dict[str, CodedIds]:
         """Each id column, coded once for every later check and matrix."""
-        return dict(zip(self.keys, thread_map(code_ids, (self.frame[key] for key in self.keys)), strict=True))
+        each = thread_map if self.frame.height > _WORTH_THREADS else map
+        return dict(zip(self.keys, each(code_ids, [self.frame[key] for key in self.keys]), strict=True))
 
     def values(self, column: str) -> pl.Series:
         """What a column means, where `frame` has it as typed: one spelling for each class, and null for unknown."""

@@ -15,7 +15,7 @@ from traitveil.errors import InputError, listing
 
 _NOTES = {
     "marks": "Marks such as NA are read as unknown in {} (--not-missing keeps one as a value).",
-    "spellings": "Spellings that differ only in case, spaces or a final .0 are one class in {}.",
+    "spellings": "Spellings that differ only in case, spaces, a full stop or a final .0 are one class in {}.",
     "quantity": f"Read as quantities, in {BANDS} bands: {{}} (--as-classes changes that).",
     "codes": "Read as codes, with a class for each number: {} (--as-number changes that).",
 }

@@ -19,9 +19,11 @@ def plain_text(values: pl.Series) -> pl.Series:
 
 
 def class_key(value: object) -> str:
-    """What two spellings of one class have in common: `Male` and ` male `, or `1` and `1.0`."""
+    """What two spellings of one class have in common: `Male`, ` male ` and `male.`, or `1` and `1.0`."""
     text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
     whole, point, fraction = text.partition(".")
+    if text.endswith(".") and text[-2:-1].isalpha():
+        return text[:-1]
     return whole if point and fraction in ("0", "00") and whole.lstrip("-").isdecimal() else text
 
 

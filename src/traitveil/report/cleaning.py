@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from traitveil.report.page import Bars, Block, Figure, Grid, Page, Section, percent
+from traitveil.report.page import Bars, Block, Figure, Grid, Page, Section
 from traitveil.report.reading import reading_section
 
 
 def cleaning_page(summary: dict[str, Any]) -> Page:
     figures = [
-        Figure(percent(trait["known"] / trait["people"]), f"of {trait['people']:,} people have a known {name}")
+        Figure(f"{trait['known']:,}", f"of {trait['people']:,} people have a known {name}")
         for name, trait in summary["traits"].items()
     ]
     sections = [_trait_section(name, trait, summary["on"]) for name, trait in summary["traits"].items()]
     if titles := summary["titles"]:
         matched = sum(titles["by_edits"].values())
-        figures.append(Figure(percent(matched / titles["items"]), f"of {titles['items']:,} items match the catalogue"))
+        figures.append(Figure(f"{matched:,}", f"of {titles['items']:,} items match the catalogue"))
         sections.append(_titles_section(titles))
     if sizes := summary["footprints"]:
         before, after = sizes["before"], sizes["after"]
@@ -24,14 +24,15 @@ def cleaning_page(summary: dict[str, Any]) -> Page:
         rows = [[name, counts["respelled"], counts["made_unknown"]] for name, counts in respelled.items()]
         sections.append(Section("Spellings", [Grid(["Trait", "Respelled", "Made unknown"], rows)]))
     unread = sum(n for trait in summary["traits"].values() for why, n in trait["unknown"].items() if why != "blank")
-    open_items = titles and titles["unknown"]
+    unsettled = unread or (titles and titles["unknown"])
+    review = "private/ lists" if summary["review"] else "Run again with --review to list"
     return Page(
         title="Cleaning",
         headline=f"Cleaned; {unread:,} typed value{'s' * (unread > 1)} stayed unknown." if unread else "Cleaned.",
         tone="neutral",
-        lead=["The cleaned tables are in data/. They still hold the traits: they are not protected."],
+        lead=["The cleaned tables are in data/. They are not protected, and still hold any traits."],
         figures=figures,
-        advice=["--review lists what each typed value became, in private/."] if unread or open_items else [],
+        advice=[f"{review} what each typed value became."] if unsettled else [],
         sections=[*sections, reading_section(summary["reading"])],
     )
 

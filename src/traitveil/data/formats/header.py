@@ -17,7 +17,7 @@ Row: TypeAlias = Sequence[str]
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 100
 _COMMENT = re.compile(r"\s*(?:(?:#|%|//)(?:[\s#%]|$)|```)")
-_NUMBER = re.compile(r"\s*-?\d+(?:\.\d+)?\s*")
+_NUMBER = re.compile(r"\s*-?\d+(?:\.\d+)?(?:[eE]\+\d+)?\s*")
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,10 @@ def read(table: Table, content: Content, options: ReadOptions) -> Table:
             raise InputError(f'{table.name} must hold records, or an id for each list as in {{"ann": [1, 2]}}')
         values = [{"user": value} for value in values]
     limits.check_columns(len({key for record in values for key in record}), table.name)
+    # Among lists, a single value is a list of one. Polars would turn the lists into text.
+    for key in {key for record in values for key, value in record.items() if isinstance(value, list)}:
+        for record in values:
+            record[key] = _as_list(record.get(key))
     # Polars settles on one type for each field, as text if need be, only when it parses the JSON itself.
     return replace(table, frame=pl.read_ndjson("\n".join(map(json.dumps, values)).encode(), infer_schema_length=None))
 
@@ -60,6 +64,10 @@ def write(frame: pl.DataFrame, names: Sequence[str], layout: Layout, file: Binar
     file.write(json.dumps({layout.container: value} if layout.container else value, ensure_ascii=False).encode())
 
 
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
 def _check_nesting(data: bytes, name: str) -> None:
     """Polars descends without a limit of its own, and would overflow the stack."""
     others = bytes(set(range(256)) - set(b"[{\n"))
@@ -77,7 +85,9 @@ def _read_well_formed_lines(data: bytes, kind: str, options: ReadOptions) -> pl.
         # A file with other keys on every line would make a column of each, so look at its start first.
         first = json.loads(data[: max(data.find(b"\n"), 0)])
         if isinstance(first, dict) and names_ids(list(first), kind, options):
-            return pl.read_ndjson(data, infer_schema_length=None)
+            frame = pl.read_ndjson(data, infer_schema_length=None)
+            texts = (column.alias("cells") for column in frame if column.dtype == pl.String)
+            return None if any(cells.str.starts_with("[").any() for cells in texts) else frame
     except (ValueError, pl.exceptions.PolarsError):
         pass
     return None
@@ -116,7 +126,7 @@ def _records_in(whole: dict[str, Any], table: Table, options: ReadOptions) -> tu
     holders = [key for key in holders if names_ids(list(whole[key][0]), table.kind, options)]
     if len(holders := [table.kind] if table.kind in holders else holders) == 1:
         return table.with_layout(container=holders[0]), whole[holders[0]]
-    if len(whole) <= limits.COLUMNS and names_ids(list(whole), table.kind, options):
+    if 0 < len(whole) <= limits.COLUMNS and names_ids(list(whole), table.kind, options):
         columns = [dict(enumerate(cells)) if isinstance(cells, list) else cells for cells in whole.values()]
         if not all(isinstance(cells, dict) for cells in columns):
             return table, [whole]
@@ -128,4 +138,6 @@ def _records_in(whole: dict[str, Any], table: Table, options: ReadOptions) -> tu
     table = table.with_layout(shape="by id")
     if len(table.keys) == 1 and all(isinstance(value, dict) for value in whole.values()):
         return table, [{first: key} | value | {first: key} for key, value in whole.items()]
+    if len(table.keys) == 2:
+        whole = {key: _as_list(value) for key, value in whole.items()}
     return table, [{first: key, second: value} for key, value in whole.items()]

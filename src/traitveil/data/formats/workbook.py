@@ -44,7 +44,7 @@ def read(table: Table, content: Content, options: ReadOptions) -> Table:
         check_given_names(start, table, options)
         rows = book.load_sheet(sheet, header_row=None, skip_rows=start.first_data_row, schema_sample_rows=None)
         frame = pl.DataFrame([_narrowed(column) for column in rows.to_polars()])
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
         raise InputError(f"cannot read {table.name} as a workbook: {str(error).splitlines()[0]}") from error
     if len(book.sheet_names) > 1:
         table = table.noting(f"The {table.kind} table is read from sheet {book.sheet_names.index(sheet) + 1}.")
