@@ -24,6 +24,10 @@ def test_one_moment_in_many_spellings(typed, meant):
     assert (times.name, times.dtype, times.to_list()) == ("when", pl.Datetime("us"), [meant, None])
 
 
+def test_forms_may_be_mixed():
+    assert parse_times(pl.Series(["2024-01-31", "31-01-24", "2024-01-31 18:00"])).to_list() == [DAY, DAY, EVENING]
+
+
 def test_one_clear_date_settles_the_order_for_the_column():
     assert parse_times(pl.Series(["01/02/2024", "31/01/2024", "N/A"])).to_list() == [datetime(2024, 2, 1), DAY, None]
     assert parse_times(pl.Series(["01/02/2024", "01/31/2024"])).to_list() == [datetime(2024, 1, 2), DAY]

@@ -1,5 +1,7 @@
 """Dates and epoch times, as exports write them."""
 
+import re
+
 import polars as pl
 
 from traitveil.data.values import known_text, parse_numbers
@@ -10,6 +12,12 @@ _DAY = 86_400_000_000
 _SPREADSHEET_DAYS = (10_000, 80_000)  # 1927 to 2119
 _SPREADSHEET_EPOCH = 25_569  # the day number of 1970-01-01
 _DIGIT_FORMATS = {4: "%Y%m%d", 8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
+_ISO_FORMS = {
+    "0000-00-00": "%Y-%m-%d",
+    "0000-00-00 00:00:00": "%Y-%m-%d %H:%M:%S",
+    "0000-00-00T00:00:00": "%Y-%m-%dT%H:%M:%S",
+    "0000-00-00T00:00:00Z": "%Y-%m-%dT%H:%M:%SZ",
+}
 
 _CLOCKS = (" %H:%M:%S%.f", "", " %H:%M:%S%.f%#z", " %H:%M", " %H:%M%#z", " %I:%M:%S %p", " %I:%M %p")
 _CLEAR_DAYS = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%d-%B-%y")
@@ -31,6 +39,10 @@ def parse_times(values: pl.Series) -> pl.Series:
     # Most columns are of one clean form, which a single pass reads.
     if (numbers := text.cast(pl.Int64, strict=False)).count() == text.count():
         return _from_numbers(numbers.cast(pl.Float64))
+    if form := _ISO_FORMS.get(re.sub(r"\d", "0", text.drop_nulls()[0])):
+        times = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        if times.count() == text.count() and (times.dt.year() >= 1000).all():
+            return times
     typed = text.drop_nulls().unique(maintain_order=True)
     return text.replace_strict(typed, _from_text(known_text(typed)), default=None, return_dtype=_TIME)
 

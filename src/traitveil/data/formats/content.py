@@ -30,13 +30,12 @@ def first_bytes(content: Content, count: int) -> bytes:
 
 
 def unpack(content: Content, name: str) -> bytes:
-    packed = len(content) if isinstance(content, bytes) else content.stat().st_size
     unpacked = io.BytesIO()
     try:
         with open_content(content) as file, gzip.open(file) as stream:
             while chunk := stream.read(CHUNK):
                 unpacked.write(chunk)
-                limits.check_unpacked(unpacked.tell(), packed, name)
+                limits.check_unpacked(unpacked.tell(), file.tell(), name)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{name} is cut short or damaged: {error}") from error
     return unpacked.getvalue()
