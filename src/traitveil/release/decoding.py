@@ -13,7 +13,7 @@ from traitveil.release.likeness import Likeness
 from traitveil.release.lookup import Ballots, place_classes
 from traitveil.release.matching import NOTHING, match_tokens
 from traitveil.release.network import Labelled, Network
-from traitveil.release.sizes import size_evidence
+from traitveil.release.sizes import DRIFT, STATED_DRIFT, size_evidence
 from traitveil.release.structure import ratio
 from traitveil.release.tree_votes import match_by_vote_share, tree_votes
 
@@ -31,6 +31,8 @@ class Decoding:
     chances: np.ndarray
     """Tokens by values, and last the chance of none."""
     evidence: Sequence[Evidence]
+    sizes: np.ndarray
+    """How many people hold each token."""
 
     @property
     def meanings(self) -> list[str | None]:
@@ -38,7 +40,9 @@ class Decoding:
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        return np.minimum(self.chances[np.arange(len(self.matching)), self.matching], _MOST_CONFIDENCE)
+        # Laplace's rule of succession: a handful of people cannot make any answer near certain.
+        most = np.minimum((self.sizes + 1) / (self.sizes + 2), _MOST_CONFIDENCE)
+        return most * self.chances[np.arange(len(self.matching)), self.matching]
 
     @property
     def decoded(self) -> np.ndarray:
@@ -67,6 +71,7 @@ class Decoder:
         self.values = tuple(values)
         self.references = [reference.over(values) for reference in references]
         self._populations = [reference.counted.sizes for reference in self.references]
+        self._drift = STATED_DRIFT if sizes else DRIFT
         if sizes and stated is not None:
             # Stated sizes are about this population, so they replace the references'; and they have no sampling error.
             shares = np.array(list(sizes.values())) / sum(sizes.values())
@@ -91,7 +96,7 @@ class Decoder:
         lookups = [each.evidence(tokens.counted).placed(places, len(self.values)) for each, places in self._ballots]
         evidence = lookups + (self.likeness.evidence([tokens, *self.references]) if self.references else [])
         if self._populations:
-            evidence.append(size_evidence(tokens.counted.sizes, self._populations))
+            evidence.append(size_evidence(tokens.counted.sizes, self._populations, self._drift))
         matching, chances = match_tokens(np.sum([each.weight for each in evidence], axis=0))
         if method == "tree-vote":
             evidence = lookups
@@ -99,7 +104,8 @@ class Decoder:
                 votes = tree_votes([tokens, *self.references], np.random.default_rng(seed))
                 evidence = [*lookups, Evidence("decision tree", np.zeros(votes.shape), votes)]
             matching = match_by_vote_share(_pooled_votes(evidence))
-        return Decoding(self.values, matching[back], chances[back], [each.of_tokens(back) for each in evidence])
+        evidence = [each.of_tokens(back) for each in evidence]
+        return Decoding(self.values, matching[back], chances[back], evidence, tokens.counted.sizes[back])
 
 
 def _pooled_votes(evidence: Sequence[Evidence]) -> np.ndarray:

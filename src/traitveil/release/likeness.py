@@ -133,11 +133,15 @@ def _by_rare_values(source: str, shared: Sequence[Column], columns: Sequence[Col
     most = _MOST_CELLS // max(len(column.values) for column in columns)
     if not (rare := rare[np.argsort(-shared[0].sizes[rare], kind="stable")[:most]]).size:
         return None
+    # Leaving the column blank is a feature already, and must not count again for every value that is then absent.
+    others = [other.members[:, rare] for other in shared]
+    columns = [column.among(row_lengths(other) > 0) for column, other in zip(columns, others, strict=True)]
     profiles = []
-    for other, column in zip(shared, columns, strict=True):
-        together = (column.members.T @ other.members[:, rare]).toarray()
+    for other, column in zip(others, columns, strict=True):
+        together = (column.members.T @ other).toarray()
         overall = together.sum(axis=0) / max(column.sizes.sum(), 1)
-        profiles.append(ratio(ratio(together, column.sizes[:, None]) - overall, np.sqrt(overall)).astype(np.float32))
+        excess = ratio(together - column.sizes[:, None] * overall, column.sizes[:, None])
+        profiles.append(ratio(excess, np.sqrt(overall)).astype(np.float32))
     tokens, values, reliability = _pooled(profiles, columns, profiles[0].any(axis=0).sum())
     tokens, values = _unit(tokens), _unit(values)
     cosine = tokens @ values.T

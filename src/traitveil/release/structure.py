@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from traitveil.data.sparse import Matrix, column_counts, row_lengths, select_entries, with_values
+from traitveil.data.sparse import Matrix, column_counts, row_lengths, with_values
 from traitveil.release.triangles import weight_among_neighbours
 
 
@@ -21,10 +21,11 @@ class Structure:
         self.degree = row_lengths(self.neighbours)
 
     def neighbours_by_kind(self) -> dict[str, Matrix]:
+        """The other kinds' ties stay as stored zeros, which is quicker than taking them out."""
         if self._kinds is None:
             return {"mutual": self.neighbours}
         kinds = {"out_only": 1, "in_only": 2, "mutual": 3}
-        return {name: select_entries(self.neighbours, self._kinds.data == kind) for name, kind in kinds.items()}
+        return {name: with_values(self._kinds, self._kinds.data == kind) for name, kind in kinds.items()}
 
     def neighbour_mean(self, values: np.ndarray) -> np.ndarray:
         """The mean of a vector, or of each column of a matrix, over each person's neighbours; 0 without any."""

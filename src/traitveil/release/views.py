@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from traitveil.data.sparse import Matrix, row_lengths
+from traitveil.data.sparse import Matrix
 from traitveil.release.columns import Column
 from traitveil.release.network import (
     Features,
@@ -56,6 +56,6 @@ def _column_features(network: Network, columns: dict[str, list[Column]], place: 
             held = shared[place].members[:, [value]].toarray()[:, 0]
             features[f"{name} = {value}"] = standardised(held)
             for kind, neighbours in kinds.items():
-                share = ratio(neighbours @ held, row_lengths(neighbours), np.nan)
+                share = ratio(neighbours @ held, neighbours.sum(axis=1), np.nan)
                 features[f"{name} = {value} among {kind}"] = standardised(share)
     return features
