@@ -7,6 +7,7 @@ import argparse
 from itertools import permutations
 
 import numpy as np
+import polars as pl
 
 import traitveil
 from traitveil.data.values import class_key
@@ -30,14 +31,29 @@ def answers(release, references, method, repeats):
     return rows
 
 
+def thinned(data, column, label):
+    """The network with another majority, which misleads class sizes and the share of like neighbours."""
+    dropped = (data.trait(column).labels == label) & (np.random.default_rng(0).random(len(data.people)) < 0.6)
+    kept = data.people.ids.filter(~dropped).implode()
+    return traitveil.load(
+        traits=data.table("traits").frame.filter(pl.col("user").is_in(kept)),
+        graph=data.table("graph").frame.filter(pl.col("source").is_in(kept), pl.col("target").is_in(kept)),
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+")
     parser.add_argument("--columns", nargs="+", required=True)
     parser.add_argument("--repeats", type=int, default=3, help="runs with fresh tokens, and a new seed for the tree")
     parser.add_argument("--graph-only", action="store_true", help="use no other column")
+    parser.add_argument(
+        "--thin", metavar="COLUMN", help="drop 60%% of one class, a different one in every other network"
+    )
     args = parser.parse_args()
     datasets = [traitveil.load(folder) for folder in args.folders]
+    if args.thin:
+        datasets = [thinned(data, args.thin, number % 2) for number, data in enumerate(datasets)]
     print("column    references  method     tokens wrong  people wrong  right at 0.9+  right at 0.6-0.9  unchanged")
     for column in args.columns:
         networks = labelled_references(datasets, column, column_names(datasets[0]) if args.graph_only else ())

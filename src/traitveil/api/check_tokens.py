@@ -1,6 +1,7 @@
 """`check-release --tokens`."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -79,7 +80,7 @@ def check_tokens(
         "tokens": {
             column.values[token]: {
                 "value": meanings[token],
-                "confidence": round(float(decoding.confidence[token]), 3),
+                "confidence": math.floor(1000 * decoding.confidence[token]) / 1000,
                 "decoded": bool(decoding.decoded[token]),
                 "people": int(column.sizes[token]),
                 "runner_up": _runner_up(decoding, token),

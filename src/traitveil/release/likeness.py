@@ -114,7 +114,11 @@ def _by_features(source: str, features: Sequence[Features], columns: Sequence[Co
         for each, column, centre in zip(rows, columns, centres, strict=True)
     ]
     tokens, values, reliability = _pooled(profiles, columns, kept.sum())
-    weight = _weight(_unit(tokens) @ _unit(values).T, kept.sum() ** 2 / (kept**2).sum(), reliability, columns)
+    directions = kept.sum() ** 2 / (kept**2).sum()
+    cosine, witnesses = _angle(tokens, values, directions)
+    # Agreeing on what does not stand out is evidence too, so here the count is only pulled part of the way down.
+    witnesses = directions * (witnesses / directions) ** 0.25
+    weight = _weight(cosine, witnesses, reliability, columns)
 
     votes = np.zeros(weight.shape, int)
     slopes = whiten @ values.T
@@ -143,11 +147,7 @@ def _by_rare_values(source: str, shared: Sequence[Column], columns: Sequence[Col
         excess = ratio(together - column.sizes[:, None] * overall, column.sizes[:, None])
         profiles.append(ratio(excess, np.sqrt(overall)).astype(np.float32))
     tokens, values, reliability = _pooled(profiles, columns, profiles[0].any(axis=0).sum())
-    tokens, values = _unit(tokens), _unit(values)
-    cosine = tokens @ values.T
-    # One large value that agrees by luck is one witness. So the angle is judged by how far it would move if the
-    # values' signs were drawn at random.
-    witnesses = np.minimum(ratio(np.ones(1), tokens**2 @ (values**2).T, 1), len(rare))
+    cosine, witnesses = _angle(tokens, values, len(rare))
     return Evidence(source, _weight(cosine, witnesses, reliability, columns))
 
 
@@ -167,8 +167,14 @@ def _pooled(
     return profiles[0], values, np.sqrt(np.outer(*shares))
 
 
-def _unit(profiles: np.ndarray) -> np.ndarray:
-    return ratio(profiles, np.linalg.norm(profiles, axis=1, keepdims=True))
+def _angle(tokens: np.ndarray, values: np.ndarray, directions: float) -> tuple[np.ndarray, np.ndarray]:
+    """The cosine of each pair of profiles, and the number of directions that it rests on.
+
+    One large coordinate that agrees by luck is one witness: the count is set by how far the cosine would move if the
+    coordinates' signs were drawn at random.
+    """
+    tokens, values = (ratio(each, np.linalg.norm(each, axis=1, keepdims=True)) for each in (tokens, values))
+    return tokens @ values.T, np.minimum(ratio(np.ones(1), tokens**2 @ (values**2).T, 1), directions)
 
 
 def _weight(
