@@ -5,7 +5,6 @@ import pytest
 import scipy.sparse as sp
 
 from traitveil import InputError, load
-from traitveil.data.fit import check_spelling
 
 FOOTPRINTS = "user,item\n1,a\n2,a\n2,b\n2,b\n"
 
@@ -60,11 +59,10 @@ def test_missing_files_and_tables(save, tmp_path):
             attempt()
 
 
-def test_damaged_ids_in_a_further_table(read):
-    known = pl.Series(["999", "1000"])
-    check_spelling(read("item,weight\n999,1\n5,1\n", "weights"), known)
+def test_thousands_marks_in_the_ids_of_weights(read):
+    assert read("item,weight\n999,1\n1000,1\n2.001,1\n", "weights").frame.height == 3
     with pytest.raises(InputError, match="thousands marks"):
-        check_spelling(read('item,weight\n999,1\n"1,000",1\n', "weights"), known)
+        read('item,weight\n999,1\n"1,000",1\n', "weights")
 
 
 def test_ids_that_differ_in_zeros_stay_apart(save):

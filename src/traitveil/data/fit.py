@@ -8,13 +8,14 @@ import polars as pl
 from traitveil.data.table import PERSON_COLUMNS, Table
 from traitveil.errors import InputError, listing
 
+_THOUSANDS = r"^\d{1,3}(?:[,. ']\d{3})+$"
 _Repair = Callable[[pl.Series], pl.Series]
 _DAMAGE: dict[str, _Repair] = {
     "a spreadsheet or pandas has turned whole numbers into decimals": lambda ids: ids.str.replace(
         r"^(-?\d+)[.,]00?$", "$1"
     ),
     "a spreadsheet has put in thousands marks": lambda ids: ids.zip_with(
-        ~ids.str.contains(r"^\d{1,3}(?:[,. ']\d{3})+$"), ids.str.replace_all(r"\D", "")
+        ~ids.str.contains(_THOUSANDS), ids.str.replace_all(r"\D", "")
     ),
 }
 # Ids that differ like this can truly be different, so it takes more than a stray pair to suspect a fault.
@@ -43,9 +44,15 @@ def check_fit(tables: Mapping[str, Table]) -> list[str]:
     return []
 
 
-def check_spelling(table: Table, known: pl.Series) -> None:
-    """Raise InputError if the ids of a further table, such as weights, are damaged forms of the known ones."""
-    _compare(table.name, _ids(table, table.keys[0]), "the data", known)
+def check_weights(table: Table) -> None:
+    """Weights may name items that the data lacks, so damaged ids would match nothing and pass unnoticed."""
+    ids = table.ids["item"].distinct
+    marked, short = ids.str.contains(_THOUSANDS), ids.str.contains(r"^\d{1,3}$")
+    if marked.any() and short.any() and (marked | short).all():
+        raise InputError(
+            f"{table.name} has the id {ids.filter(marked)[0]!r}: it is likely that a spreadsheet has put in "
+            "thousands marks. Export it with the ids as text"
+        )
 
 
 def _ids(table: Table, *keys: str) -> pl.Series:

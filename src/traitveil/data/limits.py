@@ -24,9 +24,9 @@ def long_field(place: object) -> InputError:
 
 
 def check_fields(frame: pl.DataFrame, name: object) -> None:
-    for column in frame.select(pl.col(pl.String)):
-        # Bytes are free to count, and are never fewer than characters.
-        if (column.str.len_bytes() > FIELD_LENGTH).any() and (column.str.len_chars() > FIELD_LENGTH).any():
+    # Bytes are free to count, and are never fewer than characters.
+    for longest in frame.lazy().select(pl.col(pl.String).str.len_bytes().max()).collect(engine="streaming"):
+        if (longest[0] or 0) > FIELD_LENGTH and (frame[longest.name].str.len_chars() > FIELD_LENGTH).any():
             raise long_field(name)
 
 

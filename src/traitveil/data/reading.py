@@ -9,6 +9,7 @@ import polars as pl
 
 from traitveil.data import limits
 from traitveil.data.columns import with_standard_names
+from traitveil.data.fit import check_weights
 from traitveil.data.formats import FORMATS
 from traitveil.data.formats.content import Content, first_bytes, unpack
 from traitveil.data.kinds import join_kinds
@@ -41,6 +42,8 @@ def read_table(source: Any, kind: str, options: ReadOptions | None = None) -> Ta
     table = join_kinds(tidy_rows(split_lists(table, options), options))
     if table.frame.is_empty():
         raise InputError(f"{table.name} has no rows" + (" with ids" if "no id" in table.left_out else ""))
+    if kind == "weights":
+        check_weights(table)
     return table
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, BinaryIO
 
+import numpy as np
 import polars as pl
 
 from traitveil.data import limits
@@ -29,6 +30,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat", ".data", ".edges", "
 _SEPARATORS = ("::", "\t", ";", "|", ",")  # in a tie, the one that is rarest inside values wins
 _UNIT = "\x1f"  # stands in for a separator of several bytes, which neither parser takes
 _LONGEST_LINE = 16 * limits.FIELD_LENGTH
+_SCAN_BYTES = 1 << 16  # stays in the processor's cache for all the searches
 _BATCH = 100_000
 
 
@@ -182,14 +184,14 @@ def _count_plain_lines(content: Content, separator: str, skip: int) -> int | Non
     with open_content(content) as file:
         if any(b"\r" in file.readline(_LONGEST_LINE).rstrip(b"\n").removesuffix(b"\r") for _ in range(skip)):
             return None
-        while chunk := file.read(CHUNK):
+        while chunk := file.read(_SCAN_BYTES):
             chunk = b"\n" + chunk + file.readline(_LONGEST_LINE)
             # Searching for one byte is many times faster than searching for two.
             if any(mark[:1] in chunk and b"\n" + mark in chunk for mark in marks) or any(m in chunk for m in untidy):
                 return None
             if b"\r" in chunk and chunk.count(b"\r") != chunk.count(b"\r\n"):
                 return None
-            count += chunk.count(b"\n") - chunk.endswith(b"\n")
+            count += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) - chunk.endswith(b"\n")
     return count
 
 
