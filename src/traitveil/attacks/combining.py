@@ -24,12 +24,12 @@ def combine(scores: list[np.ndarray], members: np.ndarray, *, quadratic: bool) -
         parts = np.empty(len(truth), int)
         parts[np.argsort(truth, kind="stable")] = np.arange(len(truth)) % _PARTS
         for part in range(_PARTS):
-            weights = _fit(design[parts != part], truth[parts != part])
+            weights = fit_combination(design[parts != part], truth[parts != part])
             combined[parts == part, index] = design[parts == part] @ weights
     return combined
 
 
-def _fit(design: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def fit_combination(design: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Newton's method, with the two sides weighted equally so that a rare class starts near its optimum."""
     share = (truth.sum() + 0.5) / (len(truth) + 1)
     importance = 2 * min(share, 1 - share) * np.where(truth, 0.5 / share, 0.5 / (1 - share))

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from traitveil.data.signals import Signals
 from traitveil.data.sparse import Matrix, column_counts, row_lengths, with_values
 
 TASTES = 64
@@ -12,19 +11,18 @@ _BASIS_PEOPLE = 30_000
 
 
 class Features:
-    """Transformations fitted once on a table, without labels, and shared by all attackers and folds."""
+    """Transformations fitted once on the training people's rows, and shared by all attackers in a fold."""
 
-    def __init__(self, signals: Signals) -> None:
-        self.signals = signals
+    def __init__(self, rows: Matrix) -> None:
+        self._rows = rows
 
     @cached_property
     def idf(self) -> np.ndarray:
-        return inverse_frequencies(self.signals.rows)
+        return inverse_frequencies(self._rows)
 
     @cached_property
     def basis(self) -> np.ndarray:
-        stride = -(-self.signals.people_count // _BASIS_PEOPLE)
-        return leading_directions(self.tfidf(self.signals.rows[::stride]), TASTES, np.random.default_rng(0))
+        return leading_directions(self.tfidf(self._rows[:_BASIS_PEOPLE]), TASTES, np.random.default_rng(0))
 
     def tfidf(self, rows: Matrix) -> Matrix:
         return unit_rows(rows, self.idf)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from traitveil.attacks import bayes, friends, logistic, neighbours, trees
+from traitveil.attacks import bayes, details, friends, landmarks, logistic, neighbours, trees
 from traitveil.attacks.estimator import plug_in
 from traitveil.attacks.protocol import Attacker
 from traitveil.errors import InputError, listing
@@ -18,9 +18,12 @@ DEFAULT_ATTACKERS = {
     "bayes": Attacker(bayes.learn, "naive Bayes on the 1,000 most telling items"),
     "forest": Attacker(trees.learn_forest, "a forest on the 1,000 most telling items", sample_size=20_000),
     "boosting": Attacker(trees.learn_boosting, "boosted trees on 64 directions of taste", sample_size=50_000),
+    "landmarks": Attacker(landmarks.learn, "regions of taste where one class gathers", sample_size=50_000),
     "neighbours": Attacker(neighbours.learn, "the labels of the closest look-alikes", sample_size=20_000),
     "friends": Attacker(friends.learn_friends, "friends' labels", needs=("graph",)),
     "friends-of-friends": Attacker(friends.learn_friends_of_friends, "friends' friends' labels", needs=("graph",)),
+    "details": Attacker(details.learn_habits, "the mix of ratings, times and repeats", needs=("details",)),
+    "item-details": Attacker(details.learn_pairs, "ratings, times and repeats, item by item", needs=("details",)),
 }
 ATTACKERS = {**DEFAULT_ATTACKERS}
 
@@ -34,9 +37,9 @@ class Panel:
     stacked: bool
 
 
-def choose_panel(choice: AttackerChoice, tables: Iterable[str]) -> Panel:
-    """The panel for data with these tables."""
-    present = set(tables)
+def choose_panel(choice: AttackerChoice, parts: Iterable[str]) -> Panel:
+    """The panel for signals with these `parts`."""
+    present = set(parts)
     if choice is None or isinstance(choice, str) or hasattr(choice, "fit"):
         choice = choice.split(",") if isinstance(choice, str) else [ALL if choice is None else choice]
     named = choice.items() if isinstance(choice, Mapping) else ((None, member) for member in choice)
@@ -55,7 +58,7 @@ def choose_panel(choice: AttackerChoice, tables: Iterable[str]) -> Panel:
         elif name not in ATTACKERS:
             raise InputError(f"there is no attacker {name!r}; choose from {listing([ALL, STACK, *ATTACKERS], 99)}")
         elif missing := set(ATTACKERS[name].needs) - present:
-            raise InputError(f"the attacker {name!r} needs the {missing.pop()} table, which is absent or left out")
+            raise InputError(f"the attacker {name!r} reads {missing.pop()}, which is absent or left out")
         else:
             attackers[name] = ATTACKERS[name]
     if not attackers:

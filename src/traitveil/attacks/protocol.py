@@ -1,7 +1,7 @@
 """What every attacker is: a function that studies some labelled people and returns a guesser."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -19,16 +19,18 @@ LONG_ROW = 10
 class Lesson:
     """All that an attacker may learn from: everyone's rows, and the labels of the training people only."""
 
-    features: Features
+    signals: Signals
     people: np.ndarray
     """In random order, so that any leading part is a fair sample."""
     labels: np.ndarray
     class_count: int
     seed: int = 0
+    whole: "Lesson | None" = None
+    """The lesson that this one is a sample of."""
 
-    @property
-    def signals(self) -> Signals:
-        return self.features.signals
+    @cached_property
+    def features(self) -> Features:
+        return self.whole.features if self.whole else Features(self.rows)
 
     @cached_property
     def rows(self) -> Matrix:
@@ -40,12 +42,16 @@ class Lesson:
         return one_hot(self.labels, self.class_count)
 
     def part(self, chosen: np.ndarray | slice) -> "Lesson":
-        return Lesson(self.features, self.people[chosen], self.labels[chosen], self.class_count, self.seed)
+        return Lesson(self.signals, self.people[chosen], self.labels[chosen], self.class_count, self.seed)
+
+    def about(self, signals: Signals) -> "Lesson":
+        """The same people and labels, seen through other signals."""
+        return replace(self, signals=signals, whole=None)
 
     def sample(self, most: int) -> "Lesson":
         """At most this many people, and only those with long rows unless they are a small minority."""
         long = self.signals.lengths[self.people] >= LONG_ROW
-        return self.part(np.flatnonzero(long | (long.mean() < 0.25))[:most])
+        return replace(self.part(np.flatnonzero(long | (long.mean() < 0.25))[:most]), whole=self)
 
 
 Guesser: TypeAlias = Callable[[Signals, np.ndarray], np.ndarray]

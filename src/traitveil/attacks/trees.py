@@ -3,6 +3,8 @@
 scikit-learn is imported on use: it takes a second, and the other attackers do without it.
 """
 
+from typing import Any
+
 from traitveil.attacks.estimator import fit_estimator
 from traitveil.attacks.protocol import Guesser, Lesson
 from traitveil.attacks.selection import telling_columns
@@ -17,11 +19,15 @@ def learn_forest(lesson: Lesson) -> Guesser:
 
 
 def learn_boosting(lesson: Lesson) -> Guesser:
+    return fit_estimator(booster(lesson), lesson, lesson.features.tastes)
+
+
+def booster(lesson: Lesson) -> Any:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     # Each round grows a tree for every class, so many classes get fewer and bolder rounds.
     rounds = 60 if lesson.class_count <= 4 else 20
-    booster = HistGradientBoostingClassifier(
+    return HistGradientBoostingClassifier(
         max_iter=rounds,
         learning_rate=min(7 / rounds, 0.2),
         max_depth=4,
@@ -30,4 +36,3 @@ def learn_boosting(lesson: Lesson) -> Guesser:
         early_stopping=False,
         random_state=lesson.seed,
     )
-    return fit_estimator(booster, lesson, lesson.features.tastes)

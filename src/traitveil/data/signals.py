@@ -17,7 +17,7 @@ class Signals:
     """People by people; symmetric unless `directed`."""
     directed: bool = False
     details: Matrix | None = None
-    """People by features of the other released columns, such as ratings."""
+    """The stored entries of `rows` by bands of whatever else is released with them, such as ratings."""
 
     @property
     def tables(self) -> dict[str, Matrix]:
@@ -34,9 +34,13 @@ class Signals:
         blocks = self.tables
         if self.graph is not None and self.directed:
             blocks["followers"] = self.graph.T.tocsr()
-        if self.details is not None:
-            blocks["details"] = self.details
         return blocks
+
+    @property
+    def block_starts(self) -> dict[str, int]:
+        """The first column of each block in `rows`."""
+        widths = [block.shape[1] for block in self.blocks.values()]
+        return {kind: sum(widths[:place]) for place, kind in enumerate(self.blocks)}
 
     @cached_property
     def rows(self) -> Matrix:
@@ -47,9 +51,14 @@ class Signals:
     @cached_property
     def lengths(self) -> np.ndarray:
         """Each person's number of footprints and friends."""
-        return np.sum([row_lengths(block) for kind, block in self.blocks.items() if kind != "details"], axis=0)
+        return row_lengths(self.rows)
 
     def entries(self, kind: str) -> Matrix:
         """A table with each pair or edge stored once."""
         matrix = self.tables[kind]
         return sp.triu(matrix, format="csr") if kind == "graph" and not self.directed else matrix
+
+    @property
+    def parts(self) -> list[str]:
+        """What there is for attackers to read."""
+        return [*self.tables, *([] if self.details is None else ["details"])]

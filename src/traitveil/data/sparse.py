@@ -44,3 +44,10 @@ def select_entries(matrix: Matrix, wanted: np.ndarray) -> Matrix:
 
 def values_at(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return matrix[rows, columns] if len(rows) else np.zeros(0, matrix.dtype)
+
+
+def entry_owners(matrix: Matrix, weights: np.ndarray) -> Matrix:
+    """Rows by stored entries: multiplying by it sums each row's entries, with these weights."""
+    return sp.csr_array(
+        (weights.astype(np.float32), np.arange(matrix.nnz), matrix.indptr), (matrix.shape[0], matrix.nnz)
+    )

@@ -36,13 +36,26 @@ class Findings:
         short = [~chosen for chosen in self._headline]
         return self._estimate(self._areas(short), short)
 
-    @property
+    @cached_property
     def by_attack(self) -> dict[Attack, float]:
         return {attack: folded_mean(areas) for attack, areas in self.areas.items()}
 
     @cached_property
     def best(self) -> Attack:
         return max(self.areas, key=lambda attack: folded_mean(self.areas[attack]))
+
+    @property
+    def best_by_way(self) -> dict[str, Attack]:
+        ranked = sorted(self.areas, key=self.by_attack.__getitem__)
+        return {attack.way: attack for attack in self.areas} | {attack.way: attack for attack in ranked}
+
+    @property
+    def best_scores(self) -> np.ndarray:
+        """The tested people by all classes: the best attack's scores, turned the right way round."""
+        scores = np.vstack(self.scores[self.best]) * np.where(self.areas[self.best] < CHANCE, -1, 1)
+        if scores.shape[1] > 1:
+            return scores
+        return scores * np.where(np.arange(2) == self.trial.cohort.judged_classes, 1, -1)
 
     @property
     def by_class(self) -> dict[str, float]:

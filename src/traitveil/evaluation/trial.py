@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from traitveil.attacks.combining import combine
-from traitveil.attacks.features import Features
 from traitveil.attacks.linked import linked_signals
 from traitveil.attacks.panel import DEFAULT_ATTACKERS, STACK, Panel
 from traitveil.attacks.protocol import Attacker, Guesser, Lesson
@@ -54,11 +53,14 @@ class Trial:
     def unprotected(self) -> Scores:
         return self._stacked(self._guess(self._frozen, self.before, UNPROTECTED), UNPROTECTED)
 
+    def retrained(self, after: Signals) -> Scores:
+        guessers = self._fit(after, dict(self.panel.attackers), "protected")
+        return self._stacked(self._guess(guessers, after, RETRAINED), RETRAINED)
+
     def against(self, after: Signals) -> Scores:
         """The frozen, retrained and informed scores on a protected version of the data."""
         frozen = self._stacked(self._guess(self._frozen, after, FROZEN), FROZEN)
-        guessers = self._fit(after, dict(self.panel.attackers), "protected")
-        retrained = self._stacked(self._guess(guessers, after, RETRAINED), RETRAINED)
+        retrained = self.retrained(after)
         lengths = [np.log1p(after.lengths[self.cohort.people[test], None]) for test in self.tests]
         informed = {
             Attack(name, INFORMED): self._combine([scores, retrained[Attack(name, RETRAINED)], lengths], quadratic=True)
@@ -76,8 +78,8 @@ class Trial:
         return {Attack(strongest, LINKED): self._combine(inputs, quadratic=False)}
 
     def _fit(self, signals: Signals, attackers: dict[str, Attacker], stage: str) -> dict[str, list[Guesser]]:
-        cohort, features = self.cohort, Features(signals)
-        everyone = Lesson(features, cohort.people, cohort.labels, len(cohort.classes), self._seed)
+        cohort = self.cohort
+        everyone = Lesson(signals, cohort.people, cohort.labels, len(cohort.classes), self._seed)
         lessons = [everyone.part(cohort.folds != fold) for fold in range(len(self.tests))]
 
         def fit(job: tuple[str, Lesson]) -> Guesser:

@@ -1,0 +1,127 @@
+"""What `audit`, `protect` and `verify` share: traits in, assessments and one summary out."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from traitveil.api.result import Result
+from traitveil.data.dataset import Dataset
+from traitveil.data.ids import Vocabulary
+from traitveil.data.output import private_folder
+from traitveil.data.signals import Signals
+from traitveil.data.spreadsheet import write_for_people
+from traitveil.data.traits import Trait
+from traitveil.errors import InputError
+from traitveil.evaluation.assessment import Assessment
+from traitveil.evaluation.cost import burden, edit_cost
+from traitveil.evaluation.gate import gate
+from traitveil.evaluation.leakage import Leakage, Verdict
+from traitveil.evaluation.telling import telling_items
+from traitveil.evaluation.utility import other_traits, popularity_kept
+from traitveil.report.leakage import leakage_page
+from traitveil.report.page import Page
+from traitveil.report.reading import reading_summary
+
+THREATS = ("release", "linked")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Assessed(Result):
+    leakages: Mapping[str, Leakage | None]
+    """For each trait, the leakage that the verdict rests on; None if too few people have it."""
+    scores: pl.DataFrame | None = None
+    """Each tested person's guessed class, if `per_person` was asked for."""
+
+    @property
+    def leakage(self) -> Leakage | None:
+        """Of the worst trait."""
+        return self.leakages[self.summary["trait"]]
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.summary["verdict"]
+
+    @property
+    def passed(self) -> bool:
+        return self.summary["gate"]["passed"] is not False
+
+    def page(self) -> Page:
+        return leakage_page(self.command, self.summary)
+
+    def write_files(self, stage: Path) -> None:
+        if self.scores is not None:
+            write_for_people(self.scores, private_folder(stage) / "scores.csv")
+
+
+def chosen_traits(data: Dataset, names: str | Iterable[str]) -> list[Trait]:
+    traits = {trait.name: trait for trait in map(data.trait, [names] if isinstance(names, str) else names)}
+    if not traits:
+        raise InputError("name a trait with --trait")
+    return list(traits.values())
+
+
+def counts_linked(threat: str) -> bool:
+    if threat not in THREATS:
+        raise InputError(f"there is no threat {threat!r}; choose 'release' or 'linked'")
+    return threat == "linked"
+
+
+def assessed_fields(
+    data: Dataset,
+    assessments: list[Assessment],
+    after: Signals | None,
+    extra: dict[str, Any],
+    *,
+    max_leakage: float | None,
+    per_person: bool,
+    items: Vocabulary,
+) -> dict[str, Any]:
+    """The fields of an `Assessed`, with `extra` added to its summary. `items` names the footprints' columns."""
+    before = assessments[0].unprotected.trial.before
+    by_trait = {each.unprotected.trial.trait.name: each for each in assessments}
+    traits = {name: each.summary() | {"telling_items": None} for name, each in by_trait.items()}
+    if before.footprints is not None:
+        titles = items.ids.replace(data.items.ids, data.titles)
+        for name, each in by_trait.items():
+            trait = each.unprotected.trial.trait
+            traits[name]["telling_items"] = telling_items(trait, titles, before.footprints, after and after.footprints)
+    worst = max(by_trait, key=lambda name: by_trait[name].severity)
+    folders = {path.parent for path in data.sources}
+    summary = {
+        "verdict": traits[worst]["verdict"],
+        "trait": worst,
+        "leakage": traits[worst]["leakage"],
+        "gate": gate(assessments, max_leakage),
+        "cost": {"removed": None, "added": None},
+        "utility": None,
+        "checked": list(before.tables),
+        "unchecked": [kind for kind in data.signal_tables("both") if kind not in before.tables],
+        "folder": str(folders.pop()) if len(folders) == 1 else None,
+        **extra,
+        "traits": traits,
+        "tables": reading_summary(data),
+    }
+    scores = pl.concat([each.per_person(data.people) for each in assessments], how="diagonal") if per_person else None
+    return {"summary": summary, "leakages": {name: each.leakage for name, each in by_trait.items()}, "scores": scores}
+
+
+def losses(
+    data: Dataset,
+    traits: list[Trait],
+    versions: tuple[Signals, Signals],
+    recommendations: dict[str, Any],
+    rng: np.random.Generator,
+) -> dict[str, Any]:
+    """The `cost` and `utility` parts of a summary."""
+    return {
+        "cost": edit_cost(*versions) | burden(*versions, traits),
+        "utility": {
+            "ndcg": recommendations,
+            "popularity": popularity_kept(*versions),
+            "other_traits": other_traits(data, [trait.name for trait in traits], *versions, rng),
+        },
+    }

@@ -1,0 +1,41 @@
+"""Measure what a data set gives away."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from traitveil.api.assessed import Assessed, assessed_fields, chosen_traits
+from traitveil.attacks.panel import AttackerChoice, choose_panel
+from traitveil.data.loading import Data, as_dataset
+from traitveil.evaluation.assessment import assess
+from traitveil.evaluation.gate import check_max_leakage
+from traitveil.evaluation.trial import Trial
+
+
+class Audit(Assessed):
+    command = "audit"
+
+
+def audit(
+    data: Data,
+    trait: str | Iterable[str],
+    *,
+    signal: str = "both",
+    attackers: AttackerChoice = None,
+    max_leakage: float | None = None,
+    per_person: bool = False,
+    seed: int | None = None,
+) -> Audit:
+    """Let attackers who see everyone's entries, and know the trait of four people in five, guess it for the rest.
+
+    `attackers` takes names and scikit-learn classifiers, as in `["default", SGDClassifier()]`.
+    """
+    check_max_leakage(max_leakage)
+    data = as_dataset(data)
+    traits, signals = chosen_traits(data, trait), data.signals(signal)
+    panel, rng = choose_panel(attackers, signals.parts), np.random.default_rng(seed or 0)
+    assessments = [assess(Trial(signals, each, panel, rng)) for each in traits]
+    fields = assessed_fields(
+        data, assessments, None, {}, max_leakage=max_leakage, per_person=per_person, items=data.items
+    )
+    return Audit(**fields, inputs=data.sources)

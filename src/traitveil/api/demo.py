@@ -1,0 +1,31 @@
+"""Audit and protect a made-up shop."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from traitveil.api.audit import Audit, audit
+from traitveil.api.protect import Protection, protect
+from traitveil.data.dataset import Dataset
+from traitveil.data.made_up import made_up_shop
+from traitveil.data.writing import write_table
+
+TRAIT = "politics"
+_BUDGET = 0.3
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Demo(Protection):
+    shop: Dataset
+    audit: Audit
+
+    def write_files(self, stage: Path) -> None:
+        super().write_files(stage)
+        self.audit.save(stage / "audit")
+        for table in self.shop.tables.values():
+            write_table(table, stage / "shop")
+
+
+def demo(*, seed: int | None = None) -> Demo:
+    """Saved, it is an output of `protect`, with the audit in `audit/` and the made-up input in `shop/`."""
+    shop = made_up_shop()
+    return Demo(**vars(protect(shop, TRAIT, budget=_BUDGET, seed=seed)), shop=shop, audit=audit(shop, TRAIT, seed=seed))

@@ -1,0 +1,37 @@
+"""Edit a data set so that it stops giving a trait away, and check the result."""
+
+import argparse
+from pathlib import Path
+
+from traitveil.cli.attack_options import add_attack_options, add_threat_option, attack_options
+from traitveil.cli.data_options import add_data_options, load_data, load_table
+from traitveil.cli.output_options import finish
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_attack_options(parser, max_leakage=0.6)
+    add_threat_option(parser)
+    add = parser.add_argument
+    add("--method", metavar="NAME", help="the defence (default: balance, or suppress with --threat linked)")
+    budget = "the largest share of each table that may change (default: the least that passes, up to 0.5)"
+    add("--budget", type=float, metavar="B", help=budget)
+    add("--ratio", type=float, metavar="R", help="a published method's own parameter, in place of --budget")
+    add("--keep-ids", action="store_true", help="release the real ids, not pseudonyms")
+    add("--keep", action="append", default=[], metavar="COLUMN", help="also release this column; attackers read it")
+    add("--lock", action="append", default=[], metavar="ITEM", help="never edit this item; may be repeated")
+    add("--locked", type=Path, metavar="FILE", help="a table whose `item` column lists items never to edit")
+    add("--previous", type=Path, metavar="DIR", help="repeat the decisions and pseudonyms of this earlier output")
+    add_data_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from traitveil.api.protect import protect
+    from traitveil.data.output import check_destination
+
+    options = attack_options(args)
+    if args.previous:
+        check_destination(args.out, args.command, [args.previous / "private"])
+    names = ("method", "budget", "ratio", "threat", "keep_ids", "keep", "previous")
+    locked = [*args.lock, *(load_table(args.locked, "items", args).frame["item"] if args.locked else ())]
+    result = protect(load_data(args), **options, **{name: getattr(args, name) for name in names}, locked=locked)
+    return finish(result, args.out)

@@ -1,0 +1,1 @@
+"""Ways to edit a whole data set so that it gives less away."""

@@ -1,0 +1,41 @@
+"""The entries that a defence is not free to decide: locked items, and what earlier releases settled."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from traitveil.data.coding import Coder
+from traitveil.data.signals import Signals
+from traitveil.data.sparse import select_entries
+from traitveil.defences.decisions import Decisions
+from traitveil.defences.protocol import Problem
+from traitveil.errors import InputError, listing
+
+
+def with_locks(problem: Problem, coder: Coder, items: Iterable[object]) -> Problem:
+    if not (names := [str(item) for item in items]):
+        return problem
+    if (footprints := problem.signals.footprints) is None:
+        raise InputError("only items can be locked, and the footprints table is absent or left out by --signal")
+    positions = coder.items.positions(names)
+    if unknown := [name for name, position in zip(names, positions, strict=True) if position < 0]:
+        raise InputError(f"cannot lock {listing(unknown, 3)}: no footprint has such an item")
+    locked = np.isin(np.arange(footprints.shape[1]), positions)
+    must_show = Signals(select_entries(footprints, locked[footprints.indices]))
+    return replace(problem, locked_items=locked, must_show=must_show)
+
+
+def with_earlier_decisions(problem: Problem, coder: Coder, earlier: Decisions) -> Problem:
+    if earlier.invented:
+        raise InputError("the earlier release invented entries, which a new one cannot repeat; leave out --previous")
+    shown, hidden = earlier.recall(coder, problem.signals)
+    if not any(matrix.nnz for version in (shown, hidden) for matrix in version.tables.values()):
+        raise InputError("the earlier release has no entry in common with this data; check --previous and the ids")
+    for kind, matrix in hidden.tables.items():
+        total = problem.signals.entries(kind).nnz
+        if matrix.nnz > problem.budget * total:
+            raise InputError(f"the earlier release hid {matrix.nnz / total:.1%} of this {kind} table; raise --budget")
+    if problem.must_show is not None:
+        shown = replace(shown, footprints=shown.tables["footprints"].maximum(problem.must_show.footprints))
+    return replace(problem, must_show=shown, must_hide=hidden)

@@ -1,0 +1,79 @@
+"""From edited signals back to tables, with nothing in their columns or order that would undo the edit."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import polars as pl
+
+from traitveil.data.coding import Coder
+from traitveil.data.dataset import Dataset
+from traitveil.data.ids import Vocabulary
+from traitveil.data.signals import Signals
+from traitveil.data.sparse import binary_matrix, values_at
+from traitveil.data.table import PERSON_COLUMNS, Table
+from traitveil.errors import InputError, listing
+
+
+def releasable_tables(data: Dataset, signal: str, keep: Iterable[str], traits: Iterable[str]) -> dict[str, Table]:
+    """The tables that the signal covers, cut down to their ids and the columns to keep."""
+    tables = {kind: data.table(kind) for kind in data.signal_tables(signal)}
+    columns = {kind: list(table.keys) for kind, table in tables.items()}
+    secret = {name.casefold() for name in traits}
+    for wanted in keep:
+        if wanted.strip().casefold() in secret:
+            raise InputError(f"{wanted!r} is the trait to protect; it cannot be kept")
+        found = {kind: name for kind, table in tables.items() if (name := _column(table, wanted))}
+        if not found:
+            known = [name for table in tables.values() for name in table.frame.columns if name not in table.keys]
+            raise InputError(f"there is no column {wanted!r} to keep; the tables have {listing(known) or 'no others'}")
+        for kind, name in found.items():
+            columns[kind] += [] if name in columns[kind] else [name]
+    return {
+        kind: table if len(columns[kind]) == table.frame.width else table.with_frame(table.frame[columns[kind]])
+        for kind, table in tables.items()
+    }
+
+
+def _column(table: Table, name: str) -> str | None:
+    try:
+        return table.column_name(name)
+    except InputError:
+        return None
+
+
+def edited_tables(tables: Mapping[str, Table], coder: Coder, after: Signals) -> dict[str, Table]:
+    """The rows whose entries are still in `after`. Hiding an entry removes all its repeated rows."""
+    return {
+        kind: table.with_frame(table.frame.filter(values_at(after.tables[kind], *coder.locate(table)) > 0))
+        for kind, table in tables.items()
+    }
+
+
+def in_release_form(table: Table, coder: Coder, names: pl.Series) -> Table:
+    """Give each person their name in `names`, and order rows by those names, since the input's order may tell."""
+    released = Vocabulary(names)
+    place = released.positions(names)
+    rows, columns = coder.locate(table)
+    ends = [place[rows], columns if table.kind == "footprints" else place[columns]]
+    if table.kind == "graph" and not coder.directed:
+        # Which end came first may tell, too. An edge that is listed both ways stays so.
+        listed = binary_matrix(ends[0], ends[1], (len(place), len(place)))
+        turn = (ends[0] > ends[1]) & (values_at(listed, ends[1], ends[0]) == 0)
+        ends = [np.where(turn, ends[1], ends[0]), np.where(turn, ends[0], ends[1])]
+    others = table.frame.drop(table.keys).get_columns()
+    frame = pl.DataFrame([*(pl.Series(key, end) for key, end in zip(table.keys, ends, strict=True)), *others])
+    frame = frame.sort(frame.columns)
+    vocabularies = {key: released if key in PERSON_COLUMNS[table.kind] else coder.items for key in table.keys}
+    return table.with_frame(frame.with_columns(v.ids.gather(frame[key]).alias(key) for key, v in vocabularies.items()))
+
+
+def edit_list(coder: Coder, before: Signals, after: Signals) -> pl.DataFrame:
+    """Every entry that was removed or added, under the real ids. In the graph, `item` is the other person."""
+    parts = []
+    for kind in before.tables:
+        change = (after.entries(kind) - before.entries(kind)).tocoo()
+        columns = coder.items if kind == "footprints" else coder.people
+        part = pl.DataFrame({"user": coder.people.ids_at(change.row), "item": columns.ids_at(change.col)})
+        edits = pl.Series(["removed", "added"]).gather((change.data > 0).astype(np.int32))
+        parts.append(part.with_columns(table=pl.lit(kind), edit=edits))
+    return pl.concat(parts)

@@ -1,0 +1,57 @@
+"""Find the smallest budget that passes the gate, on folds of its own."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from traitveil.data.signals import Signals
+from traitveil.evaluation.cost import edit_cost
+from traitveil.evaluation.findings import Findings
+from traitveil.evaluation.trial import Trial
+
+logger = logging.getLogger(__name__)
+
+LARGEST_BUDGET = 0.5
+_TRIES = 4
+_CLOSE_ENOUGH = 0.015
+
+
+class Attempt(NamedTuple):
+    budget: float
+    changed: float
+    excess: float
+    """The worst trait's leakage, with room for the noise of fresh folds, less the limit."""
+    signals: Signals
+
+
+def least_edit(
+    edit: Callable[[float], Signals], trials: Sequence[Trial], max_leakage: float, *, count_linked: bool
+) -> tuple[Attempt, list[Attempt]]:
+    """The cheapest attempt that passes, or else the one that leaks least; and all the attempts."""
+    trials = [trial for trial in trials if trial.tests]
+
+    def attempt(budget: float) -> Attempt:
+        logger.info("Trying a budget of %.1f%%", 100 * budget)
+        after, excess, changed = edit(budget), -1.0, 0.0
+        for trial in trials:
+            tables = edit_cost(trial.before, after)["tables"].values()
+            changed = max(table["removed"] + table["added"] for table in tables)
+            scores = trial.against(after) if changed else trial.unprotected
+            linked = trial.linked(after, scores) if count_linked and changed else {}
+            if leakage := Findings(trial, scores | linked).leakage:
+                room = (leakage.interval[1] - leakage.value) / 2
+                excess = max(excess, leakage.value + room - max_leakage)
+        return Attempt(budget, changed, excess, after)
+
+    attempts = [failing := attempt(0.0)]
+    if failing.excess <= 0:
+        return failing, attempts
+    attempts.append(passing := attempt(LARGEST_BUDGET))
+    for _ in range(_TRIES):
+        if passing.excess > 0 or passing.changed - failing.budget < _CLOSE_ENOUGH:
+            break
+        # Leakage falls fastest at first, so the crossing comes before a straight line would put it.
+        share = min(max((failing.excess / (failing.excess - passing.excess)) ** 1.5, 0.2), 0.8)
+        attempts.append(tried := attempt(failing.budget + share * (passing.changed - failing.budget)))
+        failing, passing = (failing, tried) if tried.excess <= 0 else (tried, passing)
+    return (passing if passing.excess <= 0 else min(attempts, key=lambda each: each.excess)), attempts

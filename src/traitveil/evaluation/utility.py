@@ -1,0 +1,105 @@
+"""What the edited data is still good for."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from traitveil.attacks.panel import choose_panel
+from traitveil.data.dataset import Dataset
+from traitveil.data.signals import Signals
+from traitveil.data.sparse import column_counts, entry_rows, row_lengths, select_entries
+from traitveil.errors import InputError
+from traitveil.evaluation.findings import Findings
+from traitveil.evaluation.metrics import pearson
+from traitveil.evaluation.recommender import Recommender, hold_out
+from traitveil.evaluation.trial import RETRAINED, Attack, Trial
+
+logger = logging.getLogger(__name__)
+
+COPY_ENTRIES = 1_500_000
+_TESTED_PEOPLE = 10_000
+_TOP_ITEMS = 100
+_OTHER_TRAITS, _MOST_CLASSES = 6, 40
+_PREDICTOR = "tfidf-logistic"
+
+
+def _main_table(signals: Signals) -> str:
+    return next(iter(signals.tables))
+
+
+class RecommendationTest:
+    """A copy of the data with a fifth of its footprints (or, without any, its edges) held out."""
+
+    def __init__(self, signals: Signals, rng: np.random.Generator) -> None:
+        self._kind = kind = _main_table(signals)
+        entries = signals.entries(kind)
+        self.sampled = kind == "footprints" and entries.nnz > COPY_ENTRIES
+        """Whether the copy has only some people's footprints."""
+        if self.sampled:
+            chosen = rng.random(entries.shape[0]) < COPY_ENTRIES / entries.nnz
+            entries = select_entries(entries, chosen[entry_rows(entries)])
+        shown, self._held = hold_out(entries, rng)
+        if kind == "graph" and not signals.directed:
+            shown, self._held = shown + shown.T, self._held + self._held.T
+        self.copy = replace(signals, **{kind: shown}, details=None)
+        self._people = rng.permutation(np.flatnonzero(row_lengths(self._held)))[:_TESTED_PEOPLE]
+
+    def _ndcg(self, signals: Signals) -> float | None:
+        shown, seen = signals.tables[self._kind], self.copy.tables[self._kind]
+        if not len(self._people):
+            return None
+        return float(Recommender(shown).ndcg(shown, seen, self._held, self._people).mean())
+
+    @cached_property
+    def _unedited(self) -> float | None:
+        return self._ndcg(self.copy)
+
+    def after_editing(self, edit: Callable[[Signals], Signals]) -> dict[str, Any]:
+        """NDCG@10 before and after the edit, which never sees the held-out entries."""
+        logger.info("Measuring recommendations on a separate copy")
+        before, after = self._unedited, self._ndcg(edit(self.copy))
+        kept = after / before if before and after is not None else None
+        return {"table": self._kind, "before": before, "after": after, "kept": kept, "sampled": self.sampled}
+
+    def carry_over(self, after: Signals) -> Signals:
+        """For an edit that cannot be run again: its result, for the copy's people and less the held-out entries."""
+        edited = (after.tables[self._kind] > self._held).astype(np.float32)
+        present = self.copy.lengths > 0
+        return replace(self.copy, **{self._kind: select_entries(edited, present[entry_rows(edited)])})
+
+
+def popularity_kept(before: Signals, after: Signals) -> dict[str, Any]:
+    """How well items' counts survive; without footprints, people's numbers of friends."""
+    kind = _main_table(before)
+    old, new = column_counts(before.tables[kind]), column_counts(after.tables[kind])
+    size = min(_TOP_ITEMS, max(1, int(np.count_nonzero(old)) // 10))
+    old_top, new_top = (np.argsort(-counts, kind="stable")[:size] for counts in (old, new))
+    return {
+        "correlation": pearson(np.log1p(old), np.log1p(new)),
+        "top_size": size,
+        "top_kept": len(np.intersect1d(old_top, new_top)) / size,
+    }
+
+
+def other_traits(
+    data: Dataset, protected: Iterable[str], before: Signals, after: Signals, rng: np.random.Generator
+) -> dict[str, dict[str, float | None]]:
+    """How well the first few other traits can be learned from each version, as AUC."""
+    results: dict[str, dict[str, float | None]] = {}
+    names = [name for name in data.trait_names if name not in set(protected)]
+    for name in names:
+        try:
+            trait = data.trait(name)
+        except InputError:  # a constant, or free text
+            continue
+        if len(trait.classes) <= _MOST_CLASSES and len(results) < _OTHER_TRAITS:
+            trial = Trial(before, trait, choose_panel(_PREDICTOR, ()), rng)
+            if trial.tests:
+                old = Findings(trial, trial.unprotected).leakage
+                new = Findings(trial, trial.retrained(after)).by_attack.get(Attack(_PREDICTOR, RETRAINED))
+                results[name] = {"before": old.value if old else None, "after": new}
+    return results
