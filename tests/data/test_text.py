@@ -30,6 +30,7 @@ SAME = {
     "separator after each line": (CLEAN.replace("\n", ",\n"), {}),
     "separator after each row": ("user,item,rating\n" + BODY.replace("\n", ",\n"), {}),
     "spaces round ids": (CLEAN.replace("7,Up", " 7 ,\u00a0Up"), {}),
+    "full-width digits": (CLEAN.replace("8,", "\uff18,"), {}),
     "accents as macOS stores them": (CLEAN.replace("é", "e\u0301"), {}),
     "empty rows": (CLEAN.replace("8,", "\n  \n,,\n8,") + "\n", {"empty": 4}),
     "title": ("Sales; by user, 2024,,\n,,\n" + CLEAN, {"above the table": 2}),

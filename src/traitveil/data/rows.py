@@ -11,6 +11,7 @@ from traitveil.data.values import plain_text, whole_if_possible
 from traitveil.errors import InputError
 
 _UNIT = re.compile(r"\s*(?::?-+:?|\(.*\)|\[.*\])\s*")
+_FULL_WIDTH_NUMBER = r"^[\x{FF10}-\x{FF19}]+$"  # as East Asian keyboards type it
 _EXPONENT = r"^(\d)(?:[.,](\d+))?[eE]\+(\d\d)$"
 _EXACT_DIGITS = 14  # the largest exponent at which a float holds every whole number
 
@@ -62,6 +63,8 @@ def _plain_ids(table: Table, options: ReadOptions) -> Table:
     changed, spellings, notes = [], {}, []
     for key, (typed, codes) in table.ids.items():
         plain = plain_text(typed)
+        if len(wide := plain.filter(plain.str.contains(_FULL_WIDTH_NUMBER))):
+            plain = plain.replace(wide, wide.str.normalize("NFKC"))
         if len(exponents := plain.filter(plain.str.contains(_EXPONENT))):
             plain = plain.replace({text: _written_out(text, table) for text in exponents})
             notes = [f"In the {table.kind} table, ids with an exponent are read as whole numbers."]
