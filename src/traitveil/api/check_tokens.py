@@ -22,6 +22,7 @@ from traitveil.report.tokens import tokens_page
 _log = logging.getLogger(__name__)
 
 _VALUES_LISTED = 12
+_LEAST_CHANCE = 0.001
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -102,10 +103,12 @@ def check_tokens(
     )
 
 
-def _runner_up(decoding: Decoding, token: int) -> dict[str, Any]:
+def _runner_up(decoding: Decoding, token: int) -> dict[str, Any] | None:
     chances = decoding.chances[token].copy()
     chances[decoding.matching[token]] = -1
     place = int(chances.argmax())
+    if chances[place] < _LEAST_CHANCE:
+        return None
     value = decoding.values[place] if place < len(decoding.values) else None
     return {"value": value, "confidence": round(float(chances[place]), 3)}
 

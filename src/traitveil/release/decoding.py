@@ -31,8 +31,6 @@ class Decoding:
     chances: np.ndarray
     """Tokens by values, and last the chance of none."""
     evidence: Sequence[Evidence]
-    sizes: np.ndarray
-    """How many people hold each token."""
 
     @property
     def meanings(self) -> list[str | None]:
@@ -40,9 +38,7 @@ class Decoding:
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        # Laplace's rule of succession: a handful of people cannot make any answer near certain.
-        most = np.minimum((self.sizes + 1) / (self.sizes + 2), _MOST_CONFIDENCE)
-        return most * self.chances[np.arange(len(self.matching)), self.matching]
+        return self.chances[np.arange(len(self.matching)), self.matching]
 
     @property
     def decoded(self) -> np.ndarray:
@@ -98,6 +94,8 @@ class Decoder:
         if self._populations:
             evidence.append(size_evidence(tokens.counted.sizes, self._populations, self._drift))
         matching, chances = match_tokens(np.sum([each.weight for each in evidence], axis=0))
+        # Laplace's rule of succession: a handful of people cannot make any answer near certain.
+        chances *= np.minimum(1 - 1 / (tokens.counted.sizes + 2), _MOST_CONFIDENCE)[:, None]
         if method == "tree-vote":
             evidence = lookups
             if self.references:
@@ -105,7 +103,7 @@ class Decoder:
                 evidence = [*lookups, Evidence("decision tree", np.zeros(votes.shape), votes)]
             matching = match_by_vote_share(_pooled_votes(evidence))
         evidence = [each.of_tokens(back) for each in evidence]
-        return Decoding(self.values, matching[back], chances[back], evidence, tokens.counted.sizes[back])
+        return Decoding(self.values, matching[back], chances[back], evidence)
 
 
 def _pooled_votes(evidence: Sequence[Evidence]) -> np.ndarray:

@@ -22,7 +22,7 @@ from traitveil.release.views import views
 _log = logging.getLogger(__name__)
 
 NO_FOLD = -1
-_MOST_TAUGHT = 60_000
+_MOST_TAUGHT = 100_000
 _MOST_CELLS_COMBINED = 300_000
 _PENALTIES = (0.03, 0.15, 0.75, 4.0, 20.0)
 _REFINEMENTS = 2

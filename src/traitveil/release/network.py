@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
-from scipy.stats import rankdata
 
 from traitveil.attacks.features import inverse_frequencies, unit_rows
 from traitveil.data.dataset import Dataset
@@ -100,8 +99,14 @@ class Network:
 
 def _ranked(measures: Iterable[tuple[str, np.ndarray]]) -> Features:
     """Ranks within the network, as a degree of 50 is high in one network and low in another."""
-    ranks = ((name, standardised(rankdata(values, nan_policy="omit"))) for name, values in measures)
+    ranks = ((name, standardised(_ranks(values))) for name, values in measures)
     return {name: values for name, values in ranks if values.any()}
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Ties share their middle rank, and NaN stays. Importing scipy.stats for this would take a second."""
+    distinct, place, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return np.where(np.isfinite(distinct), np.cumsum(ties) - ties / 2, np.nan)[place]
 
 
 def quantity(cells: pl.Series) -> np.ndarray | None:

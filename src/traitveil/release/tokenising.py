@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.stats import entropy
+from scipy.special import entr
 
 from traitveil.data.ego import SEVERAL
 from traitveil.data.sparse import binary_matrix
@@ -59,8 +59,8 @@ def tokenise_column(column: Column, flip: float, rng: np.random.Generator) -> To
 def information_kept(column: Column, flip: float) -> float:
     """The mutual information of token and value, as a share of the value's entropy."""
     shares, stray = column.sizes / column.sizes.sum(), flip / (len(column.values) - 1)
-    noise = entropy([1 - flip, flip]) + flip * np.log(len(shares) - 1)
-    return float(np.clip((entropy(shares * (1 - flip) + (1 - shares) * stray) - noise) / entropy(shares), 0, 1))
+    noise = entr([1 - flip, flip]).sum() + flip * np.log(len(shares) - 1)
+    return float(np.clip((entr(shares * (1 - flip) + (1 - shares) * stray).sum() - noise) / entr(shares).sum(), 0, 1))
 
 
 def contrast_kept(value_count: int, flip: float) -> float:

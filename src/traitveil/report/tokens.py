@@ -8,7 +8,7 @@ from typing import Any
 from traitveil.report.page import Bars, Block, Cell, Command, Figure, Grid, Page, Section, percent
 from traitveil.report.reading import reading_section
 
-_TOKENS_SHOWN, _TOKENS_ON_TOP, _VALUES_SHOWN = 30, 6, 10
+_TOKENS_SHOWN, _TOKENS_ON_TOP, _VALUES_SHOWN = 30, 4, 10
 _NOTHING = "(no listed value)"
 
 
@@ -66,14 +66,13 @@ def _meanings(tokens: dict[str, Any], total: int) -> Section:
             token["value"] or _NOTHING,
             token["confidence"],
             token["people"],
-            token["runner_up"]["value"] or _NOTHING,
-            token["runner_up"]["confidence"],
+            f"{other['value'] or _NOTHING}: {other['confidence']:.3f}" if (other := token["runner_up"]) else "none",
         ]
         for name, token in tokens.items()
     ]
     blocks: list[Block] = [
         Bars(["confidence"], sure, caption="The chance that each answer is right"),
-        Grid(["Token", "Meaning", "Confidence", "People", "Next best", "Its chance"], rows),
+        Grid(["Token", "Meaning", "Confidence", "People", "Next best"], rows),
     ]
     if total > len(tokens):
         blocks.append(f"These are the {len(tokens)} most common tokens. report.json has all {total:,}.")
