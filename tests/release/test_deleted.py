@@ -95,7 +95,7 @@ def test_bad_input_is_explained(network, other_network, options, message):
 def test_guesses_are_written_only_on_request(cli, network, other_network, saved, tmp_path):
     out, truth = tmp_path / "out", saved(network, "true") / "traits.csv"
     check = ["check-release", saved(graph_of(network), "release"), "--directed", "--deleted", "gender"]
-    check += ["--reference", saved(other_network, "other"), "--truth", truth, "--out", out]
+    check += ["--reference", saved(other_network, "other"), "--truth", truth.parent, "--out", out]
     run = cli(*check)
     assert (run.status, sorted(path.name for path in out.glob("[!.]*"))) == (0, ["report.html", "report.json"])
     assert "traitveil protect" in run.out

@@ -1,8 +1,9 @@
 import json
 
+import polars as pl
 import pytest
 
-from traitveil import InputError, study
+from traitveil import InputError, load, study
 
 
 def test_names_decode_at_30_percent_flips_and_not_at_50(network):
@@ -14,6 +15,13 @@ def test_names_decode_at_30_percent_flips_and_not_at_50(network):
     assert pure["decoders"]["combined"]["confident"] < 0.2
     assert (noisy["contrast_kept"], pure["information_kept"]) == pytest.approx((0.4, 0))
     assert "30% flips" in result.page().headline
+
+
+def test_a_lookup_tables_initials_count_as_the_columns_words():
+    people = pl.DataFrame({"user": range(60), "sex": ["female", "male"] * 30, "name": ["Ann", "Bob"] * 30})
+    names = pl.DataFrame({"value": ["Ann", "Bob"], "class": ["F", "M"]})
+    result = study("noise", load(traits=people), column="sex", lookup={"name": names}, flips=[0], trials=2)
+    assert result.summary["rates"][0]["decoders"]["lookup"]["success"] == 1
 
 
 def test_homophily_helps_the_papers_tree(network, other_network):

@@ -124,8 +124,9 @@ def test_flips_happen_at_the_stated_rate_and_tokens_are_fresh(network):
     assert noisy.summary["epsilon"] == pytest.approx(np.log(7 / 3))
     assert noisy.summary["information_kept"] == pytest.approx(0.119, abs=0.003)
     assert not tokenise(network, column="gender").mapping.keys() & tokenise(network, column="gender").mapping.keys()
-    with pytest.raises(InputError, match="pure noise"):
-        tokenise(network, column="gender", flip=0.9)
+    for flip in (0.9, -0.1, np.nan):
+        with pytest.raises(InputError, match="pure noise"):
+            tokenise(network, column="gender", flip=flip)
 
 
 def test_spellings_share_a_token_and_unknown_stays_unknown():

@@ -1,9 +1,13 @@
 """Gather the columns that a check of a release is about."""
 
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from traitveil.data.dataset import Dataset
+from traitveil.data.ego import is_ego_folder
+from traitveil.data.loading import load
 from traitveil.data.reading import read_table
 from traitveil.data.table import Table
 from traitveil.errors import InputError, listing
@@ -29,8 +33,15 @@ def ballots_of(data: Dataset, lookups: Iterable[tuple[str, Lookup]]) -> list[Bal
     return [cast_ballots(column_from_cells(data.trait_values(name)), lookup) for name, lookup in lookups]
 
 
+def holds_tables(path: Path) -> bool:
+    """Whether this is a data folder, and not one table as a file or in parts."""
+    return any(path.glob("traits*")) or is_ego_folder(path)
+
+
 def read_truth(source: Any, name: str, release: Dataset) -> tuple[Column, Table]:
     """The publisher's own values over the release's people. A person may have several rows."""
+    if isinstance(source, str | os.PathLike) and holds_tables(Path(source)):
+        source = load(source)
     table = source.table("traits") if isinstance(source, Dataset) else read_table(source, "traits")
     ids, cells = table.frame["user"], table.values(table.column_name(name))
     people = release.people.positions(ids)

@@ -36,7 +36,8 @@ def pure_noise(value_count: int) -> float:
 def check_flip(flip: float, column: Column) -> None:
     if len(column.values) < 2:
         raise InputError(f"{column.name!r} needs at least two values to be tokenised; it has {len(column.values)}")
-    if not 0 <= flip <= (most := pure_noise(len(column.values))) + 1e-9:
+    most = pure_noise(len(column.values))
+    if not 0 <= flip <= most + 1e-9:
         raise InputError(
             f"the flip rate must be from 0 to {math.floor(most * 1e4) / 1e4:g}, at which the {len(column.values):,} "
             f"values of {column.name!r} are pure noise; more would give them away again, and {flip:g} was given"

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from traitveil.data.values import class_key
 from traitveil.evaluation.cohort import FOLDS
 from traitveil.release.decoding import Decoder, Decoding
 from traitveil.release.likeness import Likeness
-from traitveil.release.lookup import Ballots
+from traitveil.release.lookup import Ballots, place_classes
 from traitveil.release.matching import NOTHING
 from traitveil.release.network import Labelled
 from traitveil.release.tokenising import Tokenised, tokenise_column
@@ -57,8 +56,8 @@ class Trials:
 
 
 def _right_places(secret: Tokenised, values: Sequence[str]) -> np.ndarray:
-    places = {class_key(value): place for place, value in enumerate(values)}
-    return np.array([places.get(class_key(meaning), NOTHING) for meaning in secret.meanings])
+    places = place_classes(secret.meanings, list(values), f"the column {secret.column.name}")
+    return np.where(places < len(values), places, NOTHING)
 
 
 def _success(secret: Tokenised, matching: np.ndarray, values: Sequence[str]) -> float:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from traitveil.cli.data_options import add_data_options, load_data, load_table
+from traitveil.cli.data_options import add_data_options, load_data, load_folder, load_table
 from traitveil.cli.output_options import add_output_options, finish
 from traitveil.cli.release_options import add_lookup_option, add_reference_option, load_lookups, load_references
 
@@ -39,7 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from traitveil.api.check_release import check_release
+    from traitveil.release.sources import holds_tables
 
+    truth = args.truth
+    if truth:
+        truth = load_folder(truth, args) if holds_tables(truth) else load_table(truth, "traits", args)
     result = check_release(
         load_data(args),
         tokens=args.tokens,
@@ -49,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         sizes=args.sizes,
         method=args.method,
         fail_if_decoded=args.fail_if_decoded,
-        truth=args.truth and load_table(args.truth, "traits", args),
+        truth=truth,
         max_leakage=args.max_leakage,
         per_person=args.per_person,
         ignore=args.ignore,
