@@ -34,7 +34,8 @@ def score(world, items):
 
 
 def passing(world, user):
-    return [row["item"] for row in screen(world, [{"user": user, "item": item} for item in history[user]])["rows"]]
+    batch = [{"user": user, "item": item} for item in history[user]]
+    return [row["item"] for row in screen(world, batch, [user] * len(batch))["rows"]]
 
 
 with (

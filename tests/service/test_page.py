@@ -38,7 +38,7 @@ def test_a_preview_fits_a_phone_and_titles_stay_text(page, api):
     expect(page.get_by_role("radio", name="As little as possible Hides 1 of your 4 items")).to_be_checked()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert api.inference("ann")["targeted"]
-    page.get_by_role("radio", name="Everything").check()
+    page.get_by_role("radio", name="Every strong sign").check()
     page.get_by_role("button", name="Switch off this way").click()
     expect(page.get_by_role("switch")).not_to_be_checked()
     assert api.ok("GET", "ann/cloaks")["cloaks"][0]["method"] == "lasting"

@@ -1,5 +1,6 @@
 """`serve`: let people see what is inferred about them, and switch it off."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -48,4 +49,5 @@ def serve(
                 lines.append(f"Open one person's page: {address}{service.example_page(_EXAMPLE_LINK_SECONDS)}")
             print("\r\x1b[K" if sys.stdout.isatty() else "", "\n".join(lines), sep="", flush=True)
             server.log_requests()
+            gc.freeze()  # or every full collection would walk the data set
             server.web_server(service).run([listener])

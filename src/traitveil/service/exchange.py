@@ -39,7 +39,7 @@ def import_policy(ledger: Ledger, policy: Policy) -> dict[str, int]:
         world, people = change.world, dict[str, Person]()
         for cloak in policy:
             _check_text(cloak)
-            if world.is_erased(cloak.user):
+            if world.erased_among([cloak.user]):
                 counts["of_erased_people"] += 1
                 continue
             served = world.find(cloak.trait, cloak.value)

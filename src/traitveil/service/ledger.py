@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from sqlalchemy import Engine
+from starlette.concurrency import run_in_threadpool
 
 from traitveil.cloaking.encoding import Guide, guide_name, guides_of
 from traitveil.service.base import Base
@@ -86,6 +87,10 @@ class Ledger:
                     self._check_setup(settings)
                     self._catch_up(records, settings, settings.revision)
         return self.world
+
+    async def latest(self) -> World:
+        """`current`, for the event loop."""
+        return await run_in_threadpool(self.current) if self.shared else self.world
 
     @contextmanager
     def writing(self, *, starting: bool = False) -> Iterator[Change]:

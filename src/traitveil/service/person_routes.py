@@ -5,7 +5,6 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from pydantic_core import to_json
-from starlette.concurrency import run_in_threadpool
 
 from traitveil.service import choices, responses, views
 from traitveil.service.credentials import Credentials
@@ -25,7 +24,7 @@ def add_person_routes(app: FastAPI, ledger: Ledger, credentials: Credentials) ->
     async def inferences(user: Name) -> Response:
         """Each inference's score, whether the person is targeted, and why."""
         # The busiest route: with SQLite it needs no thread, and its answer is not validated a second time.
-        world = await run_in_threadpool(ledger.current) if ledger.shared else ledger.world
+        world = await ledger.latest()
         return Response(to_json(views.inferences(world, world.person(user))), media_type="application/json")
 
     @app.get(_PERSON + "/cloaks", response_model=responses.Cloaks)

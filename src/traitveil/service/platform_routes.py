@@ -3,8 +3,6 @@
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
@@ -12,7 +10,7 @@ from traitveil.cloaking.policy_file import parse_policy, policy_bytes
 from traitveil.cloaking.target import Cut
 from traitveil.service import exchange, modelling, responses, views
 from traitveil.service.ledger import Ledger
-from traitveil.service.requests import Batch, Name, NewModel
+from traitveil.service.requests import Batch, Name, NewModel, read_batch
 from traitveil.service.screening import screen
 from traitveil.service.world import World
 
@@ -33,17 +31,12 @@ def add_platform_routes(app: FastAPI, ledger: Ledger) -> None:
     batch = Batch.model_json_schema(ref_template="#/components/schemas/{model}")
     del batch["$defs"]
 
-    def filtered(body: bytes) -> bytes:
-        try:  # straight from the bytes, which is several times as fast as through Python objects
-            rows = Batch.model_validate_json(body).rows
-        except ValidationError as error:
-            raise RequestValidationError(error.errors(include_input=False)) from None
-        return to_json(screen(ledger.current(), rows), inf_nan_mode="null")
-
     @app.post("/v1/filter", response_model=responses.Filtered, openapi_extra=_raw_body(batch))
     async def filter_rows(request: Request) -> Response:
         """The rows that a model may see. A cloaked person's row that raises their score waits until it is posted."""
-        return Response(await run_in_threadpool(filtered, await request.body()), media_type=_JSON)
+        rows, users = read_batch(await request.body())
+        # No thread: the work holds the interpreter's lock anyway, and a full batch takes some tens of milliseconds.
+        return Response(to_json(screen(await ledger.latest(), rows, users), inf_nan_mode="null"), media_type=_JSON)
 
     @app.get("/v1/models", response_model=responses.Models)
     def list_models() -> Any:

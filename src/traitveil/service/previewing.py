@@ -2,11 +2,10 @@
 
 import threading
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from traitveil.cloaking.cloak import METHODS
 from traitveil.cloaking.groupings import find_topics
 from traitveil.cloaking.guides import Grouping
 from traitveil.data.sparse import Matrix, binary_matrix
@@ -14,6 +13,7 @@ from traitveil.evaluation.recommender import Recommender
 from traitveil.service import views
 from traitveil.service.errors import ConflictError
 from traitveil.service.ledger import Ledger
+from traitveil.service.requests import Method
 from traitveil.service.served import Served
 from traitveil.service.tightening import cloaked, tightened
 from traitveil.service.world import Person, World
@@ -48,7 +48,7 @@ class Previewer:
         (bare,) = tightened(world, [person.without(*served.name)], only_hide=True)
         others_before, recommended = views.inferences(world, bare)["inferences"], self._recommend(world, bare)
         methods = []
-        for method in sorted(METHODS, key=lambda name: name != "minimal"):
+        for method in get_args(Method):
             if method == "categories" and not self._base.categories:
                 continue
             grouping = self.grouping(method)

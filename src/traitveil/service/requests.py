@@ -1,9 +1,22 @@
 """What callers may send."""
 
-from typing import Annotated, Literal
+from contextlib import suppress
+from operator import itemgetter
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, with_config
+from fastapi.exceptions import RequestValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    with_config,
+)
+from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from traitveil.cloaking.platform_models import LARGEST_WEIGHT
@@ -53,3 +66,22 @@ class Row(TypedDict):
 
 class Batch(Request):
     rows: list[Row] = Field(max_length=limits.FILTER_ROWS, fail_fast=True)
+
+
+def read_batch(body: bytes) -> tuple[list[Any], list[str]]:
+    """The rows of a `Batch`, and the user of each.
+
+    Validating costs more than filtering, so only a body that looks wrong goes through the model.
+    """
+    with suppress(ValueError, TypeError, KeyError):
+        batch = from_json(body, cache_strings="keys")
+        if len(batch) == 1 and type(rows := batch["rows"]) is list and len(rows) <= limits.FILTER_ROWS:
+            users = list(map(itemgetter("user"), rows))
+            kinds = {*map(type, users), *map(type, map(itemgetter("item"), rows))}
+            if kinds <= {str, int}:
+                return rows, list(map(str, users)) if int in kinds else users
+    try:
+        rows = Batch.model_validate_json(body).rows
+    except ValidationError as error:
+        raise RequestValidationError(error.errors(include_input=False)) from None
+    return rows, [str(row["user"]) for row in rows]

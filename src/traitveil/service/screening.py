@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -12,33 +13,34 @@ from traitveil.cloaking.columns import rows_of
 from traitveil.service.world import Person, World
 
 
-def screen(world: World, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The rows that pass, in order; and the inferences that must not be drawn about the people in the batch."""
-    users = [str(row["user"]) for row in rows]
-    distinct = set(users)
-    # One look at each person, so that a write meanwhile cannot give a batch two versions of them.
-    cloaked = {user: person for user in distinct if (person := world.people.get(user)) and person.cloaks}
-    erased = set(filter(world.is_erased, distinct)) if world.erased else set()
-    watched = cloaked.keys() | erased
-    dropped, unrecorded = set(), defaultdict[str, dict[str, list[int]]](dict)
-    for place in [place for place, user in enumerate(users) if user in watched]:
-        user, item = users[place], str(rows[place]["item"])
-        if user in erased or item in cloaked[user].hidden:
-            dropped.add(place)
-        elif not world.has(cloaked[user], item):
-            unrecorded[user].setdefault(item, []).append(place)
+def screen(world: World, rows: Sequence[Mapping[str, Any]], users: Sequence[str]) -> dict[str, Any]:
+    """Given each row's user as text: the rows that pass, and the inferences that must not be drawn about them."""
+    erased = world.erased_among(users)
+    passes = bytearray(user not in erased for user in users) if erased else bytearray([1]) * len(rows)
+    cloaked: dict[str, Person] = {}
+    unrecorded: dict[str, dict[str, list[int]]] = defaultdict(dict)
+    found = list(map(world.people.get, users))
+    for place, person in zip(compress(count(), found), filter(None, found), strict=True):
+        if person.cloaks:
+            cloaked[person.user], item = person, str(rows[place]["item"])
+            if item in person.shown:
+                continue
+            if item in person.hidden:
+                passes[place] = 0
+            else:
+                unrecorded[person.user].setdefault(item, []).append(place)
     if unrecorded:
         refused = _refused(world, [cloaked[user] for user in unrecorded], list(unrecorded.values()))
-        dropped.update(
-            p for places, items in zip(unrecorded.values(), refused, strict=True) for i in items for p in places[i]
-        )
+        for places, items in zip(unrecorded.values(), refused, strict=True):
+            for place in (place for item in items for place in places[item]):
+                passes[place] = 0
     return {
-        "rows": [row for place, row in enumerate(rows) if place not in dropped] if dropped else rows,
-        "dropped": len(dropped),
+        "rows": list(compress(rows, passes)),
+        "dropped": passes.count(0),
         "withheld": [
             {"user": user, "trait": cloak.trait, "value": cloak.value}
-            for user in sorted(cloaked)
-            for cloak in cloaked[user].cloaks
+            for user, person in cloaked.items()
+            for cloak in person.cloaks
             if cloak.obstacle
         ],
     }

@@ -19,19 +19,21 @@ def tightened(world: World, people: Sequence[Person], *, only_hide: bool = False
     """The same people, each cloak under its threshold or marked with its obstacle. A cloak never loosens itself."""
     cloaks = [replace(cloak, locked=person.kept) for person in people for cloak in person.cloaks]
     if not cloaks:
-        return [replace(person, hidden=frozenset()) for person in people]
+        return [replace(person, hidden=frozenset(), shown=frozenset()) for person in people]
     owners = np.repeat(np.arange(len(people)), [len(person.cloaks) for person in people])
-    rows, columns = rows_of((world.items_of(one) if one.cloaks else () for one in people), world.base.categories)
+    histories = [world.items_of(person) if person.cloaks else [] for person in people]
+    rows, columns = rows_of(histories, world.base.categories)
     if not only_hide:
         models = [world.by_name.get((cloak.trait, cloak.value)) for cloak in cloaks]
         cloaks = settle(cloaks, [served.target if served else None for served in models], owners, rows, columns).cloaks
     mine = rows[owners]
     results = zip(cloaks, columns.keys_by_row(mine, hidden_entries(cloaks, mine, columns)), strict=True)
     updated = []
-    for person in people:
+    for person, history in zip(people, histories, strict=True):
         theirs = list(islice(results, len(person.cloaks)))
         hidden = frozenset(str(item) for _, items in theirs for item in items)
-        updated.append(replace(person, cloaks=tuple(cloak for cloak, _ in theirs), hidden=hidden))
+        worn = tuple(cloak for cloak, _ in theirs)
+        updated.append(replace(person, cloaks=worn, hidden=hidden, shown=frozenset(history) - hidden))
     return updated
 
 

@@ -28,6 +28,8 @@ class Person:
     cloaks: tuple[Cloak, ...] = ()
     hidden: frozenset[str] = frozenset()
     """The footprints that the cloaks hide now."""
+    shown: frozenset[str] = frozenset()
+    """The others, kept only for someone with a cloak: the filter then settles most of their rows in one look."""
 
     def cloak_for(self, trait: str, value: str) -> Cloak | None:
         return next((cloak for cloak in self.cloaks if cloak.trait == trait and cloak.value == value), None)
@@ -59,11 +61,15 @@ class World:
     def row_of(self, user: str) -> int | None:
         return None if user in self.ignored else self.base.row_of.get(user)
 
-    def is_erased(self, user: str) -> bool:
-        """And has not come back."""
-        if not self.erased or user in self.people:
-            return False
-        return user in self.ignored if user in self.base.row_of else self.key(user) in self.erased
+    def erased_among(self, users: Sequence[str]) -> set[str]:
+        """Those who were erased and have not come back."""
+        if not self.erased:
+            return set()
+        found = self.ignored.intersection(users)
+        if len(self.erased) > len(self.ignored):  # the others are known only by their keys
+            strangers = set(users).difference(self.base.row_of).difference(self.people)
+            found.update(user for user in strangers if self.key(user) in self.erased)
+        return found.difference(self.people)
 
     def person(self, user: str) -> Person:
         if (found := self.people.get(user)) is not None:

@@ -6,7 +6,7 @@ const notice = document.getElementById("notice");
 const METHODS = {
   minimal: "As little as possible",
   tolerance: "With a safety margin",
-  lasting: "Everything that points this way",
+  lasting: "Every strong sign, old and new",
   topics: "Whole topics",
   categories: "Whole categories",
 };
