@@ -72,7 +72,7 @@ def cloak_page(summary: dict[str, Any]) -> Page:
     ]
     advice += [
         f"{counted(target['others_newly_targeted'])} with no cloak became targeted as {target_name(target)} by losing "
-        "a friendship that a cloak hides. “--signal footprints” leaves friendships alone."
+        "a friendship that a cloak hides. A cloak of their own would end that."
         for target in targets
         if target["others_newly_targeted"]
     ]
