@@ -96,7 +96,7 @@ def check_deleted(
         "leakage": {
             "unprotected": leakage and leakage.value,
             "protected": None,
-            "interval": leakage and list(leakage.interval),
+            "unprotected_interval": leakage and list(leakage.interval),
             "basis": "estimate" if members is None else "truth",
         },
         "cost": {"removed": None, "added": None},

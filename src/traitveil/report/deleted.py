@@ -34,7 +34,7 @@ def deleted_page(summary: dict[str, Any], data: Sequence[str]) -> Page:
         Figure(percent(found["majority_accuracy"], 1), "by always guessing the most common value"),
     ]
     if leakage["unprotected"] is not None:
-        low, high = leakage["interval"]
+        low, high = leakage["unprotected_interval"]
         meaning = f"{label}leakage (AUC; 0.5 is chance), 95% interval {low:.3f} to {high:.3f}"
         figures.insert(0, Figure(f"{leakage['unprotected']:.3f}", meaning))
     advice: list[str | Command] = []
