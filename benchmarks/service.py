@@ -82,7 +82,8 @@ def measure(server, data, trait, soak):
         rates[name] = [count * (BATCH if name == "filter rows" else 1) / seconds for seconds in (wall, cpu)]
         ratios = [rate / health for rate, health in zip(rates[name], rates["health"], strict=True)]
         print(
-            f"{name:12}{rates[name][0]:12,.0f} a second, {rates[name][1]:12,.0f} a CPU second; × health: {ratios[0]:.2f} wall, {ratios[1]:.2f} CPU"
+            f"{name:12}{rates[name][0]:12,.0f} a second, {rates[name][1]:12,.0f} a CPU second; "
+            f"× health: {ratios[0]:.2f} wall, {ratios[1]:.2f} CPU"
         )
 
     def mixed(rng=random.Random(1)):  # noqa: B008

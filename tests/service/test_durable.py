@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ import httpx
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import text
 
 from traitveil import InputError
 from traitveil.service import schema
@@ -17,7 +19,7 @@ from traitveil.service.database import open_database
 
 @contextmanager
 def process(*arguments):
-    command = [sys.executable, "-m", "traitveil", "serve", *map(str, arguments), "--port", "0"]
+    command = [sys.executable, "-m", "traitveil", *map(str, arguments), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             yield server, server.stdout.readline().split()[-1]
@@ -39,7 +41,7 @@ def test_every_acknowledged_write_survives_kill_9(shop, shop_folder, serving, co
                     enough.set()
 
     options = ["--trait", "politics", "--state", tmp_path / "state", *(["--database", database] if database else [])]
-    with ThreadPoolExecutor(8) as pool, process(shop_folder, *options) as (server, address):
+    with ThreadPoolExecutor(8) as pool, process("serve", shop_folder, *options) as (server, address):
         assert address.startswith("http://127.0.0.1:")
         writers = [pool.submit(write, connect(address), first) for first in range(8)]
         assert enough.wait(60)
@@ -85,3 +87,24 @@ def test_the_migrations_make_the_tables_that_the_code_expects(tmp_path, database
     with closing(engine.connect()) as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
     engine.dispose()
+
+
+def test_lost_database_connections_are_made_again(tiny, postgres, tmp_path):
+    with tiny(database=postgres) as api:
+        api.ok("PUT", "ann/cloaks/t/v")
+        engine = open_database(tmp_path, postgres)
+        with engine.connect() as connection:
+            others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+            assert connection.execute(text(f"SELECT pg_terminate_backend(pid, 5000) {others}")).all()
+        engine.dispose()
+        assert api.passing("ann", "ab") == "b"
+
+
+def test_the_demo_links_to_someone_who_is_targeted_and_stops_on_ctrl_c(connect):
+    with process("demo", "--serve") as (server, address):
+        link = [server.stdout.readline() for _ in range(2)][-1].split()[-1]
+        person = connect(address, link.partition("=")[2])
+        user = person.get(link).text.partition('data-user="')[2].partition('"')[0]
+        assert any(one["targeted"] for one in person.ok("GET", f"{user}/inferences")["inferences"])
+        server.send_signal(signal.SIGINT)
+        assert server.wait(30) == 130

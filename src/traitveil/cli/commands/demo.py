@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from traitveil.cli.output_options import finish
 from traitveil.report.terminal import printable
@@ -10,9 +11,24 @@ from traitveil.report.terminal import printable
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     out = "the folder to write (default: demo-output)"
     parser.add_argument("--out", type=Path, default=Path("demo-output"), metavar="DIR", help=out)
+    parser.add_argument("--serve", action="store_true", help="instead, run the service and print a link to its page")
+    parser.add_argument("--port", type=int, default=0, metavar="N", help="for --serve (default: any free one)")
+
+
+def _serve(port: int) -> int:
+    from traitveil.api.serve import serve
+    from traitveil.data.made_up import made_up_shop
+
+    shop = made_up_shop()
+    with TemporaryDirectory(prefix="traitveil-demo-") as state:
+        serve(shop, trait=shop.trait_names, state=state, port=port, example_link=True)
+    return 0
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.serve:
+        return _serve(args.port)
+
     from traitveil.api.demo import demo
 
     status = finish(demo(), args.out)
