@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import BernoulliNB
 
 import traitveil
 from traitveil import InputError
@@ -164,3 +165,28 @@ def test_the_command_writes_data_and_a_secret_policy_and_names_nobody(shop_folde
 def test_bad_input_is_named(shop, options, message):
     with pytest.raises(InputError, match=message):
         traitveil.cloak(shop, **(PURPLE | options))
+
+
+def test_an_intercept_row_is_the_bias():
+    result = cloak_tiny(tiny(ann="ab"), {"a": 2, "b": 1, "(Intercept)": 5}, 7)
+    assert result.people.select("score", "score_after").rows() == [(8, 6)]
+
+
+def test_a_new_lock_also_binds_an_earlier_cloak():
+    data = tiny(ann="ab")
+    result = cloak_tiny(data, {"a": 2}, 1, policy=cloak_tiny(data, {"a": 2}, 1).policy, locked=["a"])
+    assert (visible(result, "ann"), result.people["reason"].to_list()) == ("ab", ["locked items"])
+
+
+@pytest.mark.parametrize("method", ["lasting", "topics", "tolerance"])
+def test_when_nobody_is_targeted_nothing_is_hidden(method, tmp_path):
+    result = cloak_tiny(tiny(ann="ab", bob="a"), {"a": -2}, 7, method=method)
+    result.save(tmp_path)
+    assert (len(result.policy), visible(result, "ann"), result.hidden.height) == (0, "ab", 0)
+
+
+def test_naive_bayes_is_scored_by_its_log_odds(shop):
+    model = BernoulliNB().fit(shop.footprints, shop.trait_values("politics").to_numpy())
+    people = traitveil.cloak(shop, **PURPLE, model=model).people
+    logs = model.predict_log_proba(shop.footprints[shop.people.positions(people["user"])])
+    assert people["score"].to_numpy() == pytest.approx(logs[:, 1] - logs[:, 0], abs=1e-3)

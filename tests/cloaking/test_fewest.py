@@ -66,4 +66,6 @@ def test_the_search_crosses_a_plateau_and_gives_back_what_it_does_not_need():
 def test_a_tie_at_the_quantile_does_not_target_the_crowd():
     scores = np.array([0.0] * 98 + [1.0] * 2)
     assert (scores >= quantile_threshold(scores, 0.95)).sum() == 2
+    saturated = np.array([0.3] * 90 + [1.0] * 10)
+    assert (saturated >= quantile_threshold(saturated, 0.95)).sum() == 10
     assert quantile_threshold(np.zeros(10), 0.95) > 0

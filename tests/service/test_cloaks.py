@@ -149,3 +149,45 @@ def test_the_threshold_follows_the_crowd_and_no_cloaked_person_is_ever_targeted(
             rows = api.ok("POST", "/v1/filter", {"rows": [{"user": "0", "item": item} for item in items]})["rows"]
             assert sum(weights[row["item"]] for row in rows) < api.inference("0")["threshold"]
         assert api.inference("0")["threshold"] > first
+
+
+def test_another_spelling_of_an_id_does_not_slip_past_a_cloak(api):
+    api.ok("PUT", quote("x/y e\u0301", safe="") + "/cloaks/t/v")
+    assert api.passing(" x/y e\u0301", ["a", "a ", "b"]) == "b"
+
+
+def test_after_any_sequence_of_writes_cloaks_hold_and_a_restart_changes_nothing(serving, database):
+    rng, items, users = np.random.default_rng(0), list("abcdefghijkl"), ["p", "q", "r"]
+
+    def model():
+        return dict(zip(items, rng.integers(-2, 4, len(items)).tolist(), strict=True))
+
+    def pick(options):
+        return str(rng.choice(options))
+
+    data = traitveil.load(footprints=pl.DataFrame({"user": users * 3, "item": items[:9]}))
+    models = {"u": model(), "v": model()}
+    started = {"weights": list(models.values()), "threshold": 3, "database": database}
+    with serving(data, "t", list(models), **started) as api:
+        for _ in range(60):
+            user, value, action = pick(users), pick(list(models)), rng.integers(8)
+            own = [one["item"] for one in api.ok("GET", user)["footprints"]]
+            if action < 2:
+                api.ok("PUT", f"{user}/cloaks/t/{value}", {"method": pick(["minimal", "lasting", "topics"])})
+            elif action == 2:
+                api.ok("DELETE", f"{user}/cloaks/t/{value}")
+            elif action == 3:
+                api.ok(pick(["PUT", "DELETE"]), f"{user}/kept/{pick(own)}")
+            elif action == 4:
+                models[value] = model()
+                api.ok("PUT", f"/v1/models/t/{value}", {"weights": models[value]})
+            else:
+                api.ok("POST", f"{user}/footprints", {"items": [pick(items)]})
+            held = api.ok("GET", user)
+            shown = api.passing(user, [one["item"] for one in held["footprints"]])
+            assert {one["item"] for one in held["kept"]} <= set(shown)
+            for cloak in held["cloaks"]:
+                assert (sum(models[cloak["value"]][item] for item in shown) >= 3) == (cloak["status"] == "withheld")
+        everyone = [api.ok("GET", user) for user in users]
+    with serving(data, "t", list(models), **started) as api:
+        assert [api.ok("GET", user) for user in users] == everyone

@@ -1,7 +1,7 @@
 """Cloak some people against several targets, on top of an earlier policy, and account for each of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -49,7 +49,10 @@ def cloak_people(
         kept = [locks.of(user) | old.locked if old else locks.of(user) for user, old in zip(users, before, strict=True)]
         made = make_cloaks(method, aim.target, aim.crowd, users, theirs, columns, locks=kept, grouping=grouping)
         # Only a cloak that works replaces an earlier one: nothing is uncovered unless it is withdrawn.
-        cloaks += [old if old and new.status != CLOAKED else new for new, old in zip(made, before, strict=True)]
+        cloaks += [
+            replace(old, locked=new.locked) if old and new.status != CLOAKED else new
+            for new, old in zip(made, before, strict=True)
+        ]
     owners = np.tile(people, len(aims))
     targets: list[Target | None] = [aim.target for aim in aims for _ in users]
 

@@ -18,6 +18,7 @@ from traitveil.data.values import class_key, parse_numbers
 from traitveil.errors import InputError, listing
 
 LARGEST_WEIGHT = 1e12
+_BIAS_NAMES = ["(intercept)", "intercept", "bias", "const"]  # as statistics packages export it
 _STAND_IN_PENALTY = 3.0
 _DENSE_CELLS = 20_000_000
 
@@ -43,6 +44,11 @@ def read_weights(source: Any, activity: Activity, bias: float = 0.0) -> Weights:
             f"{table.name} gives more than one weight to {listing(items.filter(items.is_duplicated()), 1)}"
         )
     weights = dict(zip(map(activity.key, items), values, strict=True))
+    for name in items.filter(items.str.to_lowercase().is_in(_BIAS_NAMES)):
+        if activity.key(name) not in activity.columns.position:
+            if bias:
+                raise InputError(f"{table.name} has a row {name!r}, so the bias is given twice")
+            bias = weights.pop(activity.key(name))
     if weights.keys().isdisjoint(activity.columns.keys):
         known = activity.data.items if activity.item_count else activity.data.people
         raise InputError(f"no item in {table.name} ({listing(items, 3)}) is in the data ({listing(known.ids, 3)})")
@@ -121,6 +127,9 @@ def _estimator_scorer(estimator: Any, position: int | None) -> Scorer:
     def of_block(rows: Any) -> np.ndarray:
         if position is None:
             return estimator.predict(rows)
+        if hasattr(estimator, "predict_joint_log_proba"):  # naive Bayes, whose probabilities round to 1
+            joint = estimator.predict_joint_log_proba(rows)
+            return joint[:, position] - np.logaddexp.reduce(np.delete(joint, position, axis=1), axis=1)
         if hasattr(estimator, "predict_proba"):
             return estimator.predict_proba(rows)[:, position]
         margins = estimator.decision_function(rows)

@@ -69,4 +69,6 @@ def quantile_threshold(scores: np.ndarray, quantile: float) -> float:
     if not (np.abs(scores - threshold) <= close).any():
         return threshold
     above = scores[scores > threshold + close]
+    if not len(above) and (scores < threshold - close).mean() > 0.5:
+        return threshold - 2 * close  # a model that saturates is surest of these very people
     return threshold + min(1000 * close, float(above.min() - threshold) / 2 if len(above) else math.inf)

@@ -21,12 +21,14 @@ from typing_extensions import TypedDict
 
 from traitveil.cloaking.platform_models import LARGEST_WEIGHT
 from traitveil.service import limits
+from traitveil.service.ids import plain_id, plain_ids
 
 Method = Literal["minimal", "tolerance", "lasting", "topics", "categories"]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_LENGTH, pattern=r"^[^\x00]+$")]
 Name = Annotated[Text, BeforeValidator(lambda part: unquote(part, errors="strict"))]
 """A part of the path."""
-Id = Annotated[Text | Annotated[int, Field(ge=-(2**63), lt=2**64)], AfterValidator(str)]
+PathId = Annotated[Name, AfterValidator(plain_id)]
+Id = Annotated[Text | Annotated[int, Field(ge=-(2**63), lt=2**64)], AfterValidator(plain_id)]
 """Ids are text; the whole number 7 means "7"."""
 Number = Annotated[float, Field(ge=-LARGEST_WEIGHT, le=LARGEST_WEIGHT)]
 
@@ -50,7 +52,9 @@ class NewLink(Request):
 class NewModel(Request):
     """With neither `quantile` nor `threshold`, the present one stays."""
 
-    weights: dict[Text, Number] = Field(min_length=1, description="By item. Other items weigh nothing")
+    weights: dict[Annotated[Text, AfterValidator(plain_id)], Number] = Field(
+        min_length=1, description="By item. Other items weigh nothing"
+    )
     bias: Number = 0
     quantile: float | None = Field(None, gt=0, lt=1)
     threshold: Number | None = None
@@ -79,9 +83,9 @@ def read_batch(body: bytes) -> tuple[list[Any], list[str]]:
             users = list(map(itemgetter("user"), rows))
             kinds = {*map(type, users), *map(type, map(itemgetter("item"), rows))}
             if kinds <= {str, int}:
-                return rows, list(map(str, users)) if int in kinds else users
+                return rows, plain_ids(list(map(str, users)) if int in kinds else users)
     try:
         rows = Batch.model_validate_json(body).rows
     except ValidationError as error:
         raise RequestValidationError(error.errors(include_input=False)) from None
-    return rows, [str(row["user"]) for row in rows]
+    return rows, plain_ids([str(row["user"]) for row in rows])

@@ -10,6 +10,7 @@ import numpy as np
 
 from traitveil.cloaking.cloak import Cloak, lost_to
 from traitveil.cloaking.columns import rows_of
+from traitveil.service.ids import plain_ids
 from traitveil.service.world import Person, World
 
 
@@ -18,17 +19,19 @@ def screen(world: World, rows: Sequence[Mapping[str, Any]], users: Sequence[str]
     erased = world.erased_among(users)
     passes = bytearray(user not in erased for user in users) if erased else bytearray([1]) * len(rows)
     cloaked: dict[str, Person] = {}
-    unrecorded: dict[str, dict[str, list[int]]] = defaultdict(dict)
+    doubtful: list[tuple[int, Person, str]] = []
     found = list(map(world.people.get, users))
     for place, person in zip(compress(count(), found), filter(None, found), strict=True):
         if person.cloaks:
             cloaked[person.user], item = person, str(rows[place]["item"])
-            if item in person.shown:
-                continue
-            if item in person.hidden:
-                passes[place] = 0
-            else:
-                unrecorded[person.user].setdefault(item, []).append(place)
+            if item not in person.shown:
+                doubtful.append((place, person, item))
+    unrecorded: dict[str, dict[str, list[int]]] = defaultdict(dict)
+    for (place, person, _), item in zip(doubtful, plain_ids([item for _, _, item in doubtful]), strict=True):
+        if item in person.hidden:
+            passes[place] = 0
+        elif item not in person.shown:
+            unrecorded[person.user].setdefault(item, []).append(place)
     if unrecorded:
         refused = _refused(world, [cloaked[user] for user in unrecorded], list(unrecorded.values()))
         for places, items in zip(unrecorded.values(), refused, strict=True):
