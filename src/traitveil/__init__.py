@@ -18,11 +18,13 @@ _COMMANDS = [
     "compare",
     "demo",
     "explain",
+    "places",
     "protect",
     "serve",
     "study",
     "tokenise",
     "verify",
+    "withdraw",
 ]
 # Imported on first use: the numeric libraries take a second to load, and `--help` needs none of them.
 _HOMES = {

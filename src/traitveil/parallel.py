@@ -1,12 +1,14 @@
 """Spread independent pieces of work over the machine's cores."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -18,9 +20,19 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _libraries() -> ThreadpoolController:
+    return _libraries_after(len(sys.modules))
+
+
+@lru_cache(1)
+def _libraries_after(imports: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, and only an import can change them."""
+    return ThreadpoolController()
+
+
 def _start_worker() -> None:
     _worker.active = True
-    threadpool_limits(1, user_api="openmp")  # OpenMP's limit is per thread
+    _libraries().limit(limits=1, user_api="openmp")  # OpenMP's limit is per thread
 
 
 def thread_map(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
@@ -28,5 +40,8 @@ def thread_map(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list
     pieces = list(pieces)
     if len(pieces) < 2 or getattr(_worker, "active", False):
         return [work(piece) for piece in pieces]
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(core_count(), initializer=_start_worker) as pool:
+    with (
+        _libraries().limit(limits=1, user_api="blas"),
+        ThreadPoolExecutor(core_count(), initializer=_start_worker) as pool,
+    ):
         return list(pool.map(work, pieces))

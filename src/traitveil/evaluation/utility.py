@@ -90,8 +90,7 @@ def other_traits(
 ) -> dict[str, dict[str, float | None]]:
     """How well the first few other traits can be learned from each version, as AUC."""
     results: dict[str, dict[str, float | None]] = {}
-    names = [name for name in data.trait_names if name not in set(protected)]
-    for name in names:
+    for name in sorted(set(data.trait_names) - set(protected)):
         try:
             trait = data.trait(name)
         except InputError:  # a constant, or free text

@@ -30,10 +30,8 @@ class FriendProbe:
         scores = sums[:, :-1] / friends
 
         def slopes(wanted: np.ndarray) -> Slopes:
-            by_sum, entries = wanted[:, 0] / friends, np.zeros(self._sheet.rows.nnz, np.float32)
-            per_person = np.column_stack([by_sum, -(by_sum * scores).sum(axis=1)])
-            self._sheet.products(per_person, self._votes, entries, self._sheet.everyone)
-            return Slopes(entries)
+            by_sum = wanted[:, 0] / friends
+            return Slopes(self._sheet.products(np.column_stack([by_sum, -(by_sum * scores).sum(axis=1)]), self._votes))
 
         return Reading(scores[:, None], slopes)
 
@@ -41,9 +39,9 @@ class FriendProbe:
 class DetailProbe(DenseProbe):
     """The share of a person's entries in each band of the released details."""
 
-    def __init__(self, sheet: Sheet, secret: Secret, details: Matrix) -> None:
+    def __init__(self, sheet: Sheet, secret: Secret, rng: np.random.Generator, details: Matrix) -> None:
+        super().__init__(sheet, secret, rng)
         self._details = details[sheet.origin]
-        super().__init__(sheet, secret)
 
     def features(self, state: State) -> np.ndarray:
         return (entry_owners(self.sheet.rows, state.live) @ self._details).toarray() / (1 + state.lengths[:, None])

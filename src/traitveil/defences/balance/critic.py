@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_RIDGE = 0.08
 _CURVED = np.float32(0.4)
 
 
@@ -29,7 +28,7 @@ def squash(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return centred * gain, damping * damping * damping * (inverse * gain)
 
 
-def criticise(scores: np.ndarray, log_lengths: np.ndarray, membership: np.ndarray) -> Criticism:
+def criticise(scores: np.ndarray, log_lengths: np.ndarray, membership: np.ndarray, ridge: float) -> Criticism:
     """Fit a linear discriminant on the scores (scores by people), their squares, and their products with length.
 
     The squares and products see classes that have equal means but differ in spread, as an informed attacker does.
@@ -42,7 +41,7 @@ def criticise(scores: np.ndarray, log_lengths: np.ndarray, membership: np.ndarra
     variance = max(prior * (1 - prior), 1e-6)
     information = len(residuals) * variance
     gaps = terms @ residuals / information
-    ridge = _RIDGE + len(gaps) / (4 * information)
+    ridge += len(gaps) / (4 * information)
     weights = np.linalg.solve(terms @ terms.T / len(residuals) + ridge * np.eye(len(gaps)), gaps).astype(np.float32)
 
     linear, squared, crossed = np.split(weights, [count, 2 * count])

@@ -1,6 +1,7 @@
 """Probes that are real logistic regressions, cross-fitted."""
 
 import numpy as np
+from numba import njit
 
 from traitveil.attacks.linear import fit_logistic
 from traitveil.defences.balance.probe import RETRAINED_GAIN, Reading, Secret
@@ -8,7 +9,7 @@ from traitveil.defences.balance.sheet import SAMPLE, Sheet, Slopes, State
 
 _FROZEN_FOLDS, _RETRAINED_FOLDS = 6, 3
 _FROZEN_ROUNDS = 6
-_STEPS = 10
+_STEPS = 12
 
 
 class LogisticProbe:
@@ -22,15 +23,13 @@ class LogisticProbe:
         self._readings = 0
 
     def _fit(self, taught: State, folds: int) -> None:
-        parts = self._sheet.slices
-        self._fold_of_slice = self._rng.permutation(len(parts)) % folds
-        fold_of_person = np.repeat(self._fold_of_slice, [part.stop - part.start for part in parts])
-        self._weights = []
+        self._folds = self._rng.permutation(len(self._teachers)) % folds
+        weights = []
         for fold in range(folds):
-            people = self._rng.permutation(np.flatnonzero(self._teachers & (fold_of_person != fold)))
-            people = np.sort(people[:SAMPLE])
-            weights = fit_logistic(taught.tfidf[people], self._secret.shares[people], c=self._c, steps=_STEPS).weights
-            self._weights.append(weights - weights.mean(axis=1, keepdims=True) if weights.shape[1] > 1 else weights)
+            people = np.sort(self._rng.permutation(np.flatnonzero(self._teachers & (self._folds != fold)))[:SAMPLE])
+            fitted = fit_logistic(taught.tfidf[people], self._secret.shares[people], c=self._c, steps=_STEPS).weights
+            weights.append(fitted - fitted.mean(axis=1, keepdims=True) if fitted.shape[1] > 1 else fitted)
+        self._weights = np.stack(weights)
 
     def read(self, state: State) -> Reading:
         sheet = self._sheet
@@ -39,18 +38,27 @@ class LogisticProbe:
         elif self._readings % _FROZEN_ROUNDS == 0:
             self._fit(sheet.original, _FROZEN_FOLDS)
         self._readings += 1
-        pairs = list(zip(sheet.slices, self._fold_of_slice, strict=True))
-        margins = np.vstack([state.tfidf[part] @ self._weights[fold] for part, fold in pairs])
+        margins = _margins(state.tfidf.indptr, state.tfidf.indices, state.tfidf.data, self._weights, self._folds)
         centre = state.tfidf.T @ np.full(len(margins), 1 / len(margins), np.float32)
-        offsets = [centre @ weights for weights in self._weights]
-        scores = np.vstack([margins[part] - offsets[fold] for part, fold in pairs])
+        scores = margins - (centre @ self._weights)[self._folds]
 
         def slopes(wanted: np.ndarray) -> Slopes:
             wanted = wanted[:, 0] * (RETRAINED_GAIN if self._retrained else 1)
-            entries, scaled = np.zeros(sheet.rows.nnz, np.float32), wanted / state.norms[:, None]
-            per_column = [weights * sheet.idf[:, None] for weights in self._weights]
-            for part, fold in pairs:
-                sheet.products(scaled[part], per_column[fold], entries, part)
+            entries = sheet.products(wanted / state.norms[:, None], self._weights * sheet.idf[:, None], self._folds)
             return Slopes(entries, log_norms=-np.einsum("ij,ij->i", wanted, margins))
 
         return Reading(scores[:, None], slopes)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _margins(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    """Each person's row times the weights of their own fold."""
+    margins = np.zeros((len(folds), weights.shape[2]), np.float32)
+    for person in range(len(folds)):
+        table, mine = weights[folds[person]], margins[person]
+        for entry in range(starts[person], starts[person + 1]):
+            for k in range(len(mine)):
+                mine[k] += values[entry] * table[np.uint32(columns[entry]), k]
+    return margins

@@ -4,9 +4,8 @@ import logging
 
 import numpy as np
 
-from traitveil.attacks.features import leading_directions
 from traitveil.data.signals import Signals
-from traitveil.defences.balance.sheet import SAMPLE, Sheet, Slopes, State
+from traitveil.defences.balance.sheet import Sheet, Slopes, State
 from traitveil.defences.balance.watch import watches_for
 from traitveil.defences.entries import Entries
 from traitveil.defences.protocol import Problem
@@ -14,15 +13,16 @@ from traitveil.defences.protocol import Problem
 logger = logging.getLogger(__name__)
 
 ROUNDS = 36
-_STEP = 0.12
-_LAST_STEP = 0.15
-_MOMENTUM = 0.5
+_STEP = 0.14
+_LAST_STEP = 0.25
+_FADE = 0.06
+_MOMENTUM = 0.7
 _CLIP = 6
 _RAMP = 0.35
 _FLOOR = 0.1
 _SETTLED = 0.05
 _SIGNIFICANT = 4.0
-_PRICE = 0.0
+_RIDGES = (0.6, 0.08)
 
 
 def balance(problem: Problem) -> Signals:
@@ -33,11 +33,11 @@ def balance(problem: Problem) -> Signals:
     # With this fixed head start for each entry, a pressure of d hides it with chance 1 − exp(−d).
     reluctance = rng.standard_exponential(entries.count, np.float32)
     pressure, velocity = np.zeros((2, entries.count), np.float32)
-    prices = _prices(problem.signals, entries, rng)
+    ridges = np.geomspace(*_RIDGES, ROUNDS)
     for done in range(ROUNDS if watches else 0):
         logger.info("Balancing the classes: round %d of %d, %.1f%% hidden", done + 1, ROUNDS, 100 * hidden.mean())
         state = State(sheet, ~hidden[behind])
-        appraisals = [watch.appraise(state) for watch in watches]
+        appraisals = [watch.appraise(state, ridges[done]) for watch in watches]
         if done == 0 and max(appraisal.significance for appraisal in appraisals) < _SIGNIFICANT:
             break
         slopes = Slopes()
@@ -49,16 +49,6 @@ def balance(problem: Problem) -> Signals:
         logger.debug("separation %.3f", separation)
         velocity += (1 - _MOMENTUM) * (np.clip(push, -_CLIP, _CLIP) * min(1, separation / _SETTLED) - velocity)
         progress = (done + 1) / ROUNDS
-        pressure += velocity * np.float32(_STEP * np.interp(progress, [0.5, 1], [1, _LAST_STEP]))
-        hidden = entries.most_urgent(pressure / prices - reluctance, problem.budget * min(1, progress / _RAMP), _FLOOR)
+        pressure += (velocity - _FADE * pressure) * np.float32(_STEP * np.interp(progress, [0.5, 1], [1, _LAST_STEP]))
+        hidden = entries.most_urgent(pressure - reluctance, problem.budget * min(1, progress / _RAMP), _FLOOR)
     return entries.without(hidden)
-
-
-def _prices(signals: Signals, entries: Entries, rng: np.random.Generator) -> np.ndarray:
-    """Footprints on the items that shape the main tastes are worth more to a recommender, so they cost more to hide."""
-    prices = np.ones(entries.count, np.float32)
-    if (footprints := signals.footprints) is not None and footprints.nnz:
-        sample = footprints[:: -(-footprints.shape[0] // SAMPLE)]
-        worth = np.linalg.norm(leading_directions(sample, 32, rng), axis=1)[footprints.indices]
-        prices[entries.spans["footprints"]] += _PRICE * (worth / worth.mean() - 1)
-    return prices

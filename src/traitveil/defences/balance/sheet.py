@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -12,7 +11,6 @@ from traitveil.attacks.protocol import LONG_ROW
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import row_lengths, select_entries, with_values
 
-_SLICES = 24
 SAMPLE = 30_000
 
 
@@ -28,7 +26,6 @@ class Sheet:
         """Where each stored value of `rows` is in `signals.rows`."""
         self.origin += np.arange(self.rows.nnz, dtype=self.origin.dtype)
         self.long = self.lengths >= LONG_ROW
-        self.slices = [slice(*ends) for ends in pairwise(np.linspace(0, len(self.people), _SLICES + 1).astype(int))]
         self.idf = inverse_frequencies(self.rows)
         self.original = State(self, np.ones(self.rows.nnz, bool))
         self.basis = leading_directions(self.original.tfidf[:SAMPLE], TASTES, rng)
@@ -37,15 +34,12 @@ class Sheet:
         """Repeat each person's value for each of their entries."""
         return np.repeat(per_person, self.lengths)
 
-    def products(self, per_person: np.ndarray, per_column: np.ndarray, into: np.ndarray, rows: slice) -> None:
-        """Add to each entry of these rows the dot product of its person's vector and its column's."""
-        starts = self.rows.indptr[rows.start : rows.stop + 1]
+    def products(self, per_person: np.ndarray, per_column: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
+        """For each entry, its person's vector times its column's. With `folds`, there is a table for each fold."""
+        if folds is None:
+            per_column, folds = per_column[None], np.zeros(len(per_person), int)
         left, right = np.ascontiguousarray(per_person, np.float32), np.ascontiguousarray(per_column, np.float32)
-        _add_products(starts, self.rows.indices, left, right, into)
-
-    @property
-    def everyone(self) -> slice:
-        return slice(0, len(self.people))
+        return _products(self.rows.indptr, self.rows.indices, left, right, folds)
 
 
 class State:
@@ -80,24 +74,25 @@ class Slopes:
 
     def per_entry(self, state: State) -> np.ndarray:
         """Apply the chain rule."""
-        sheet, total = state.sheet, np.zeros(state.sheet.rows.nnz, np.float32)
-        total += self.entries
+        sheet = state.sheet
         by_taste = np.broadcast_to(self.tastes, state.tastes.shape)
         by_norm = self.log_norms - np.einsum("ij,ij->i", by_taste, state.tastes)
         norms = state.norms[:, None]
         per_person = [by_taste / norms, by_norm[:, None] / (2 * norms**2), self.log_lengths / (1 + state.lengths)]
         per_column = [sheet.basis * sheet.idf[:, None], sheet.idf**2, np.ones_like(sheet.idf)]
-        sheet.products(np.column_stack(per_person), np.column_stack(per_column), total, sheet.everyone)
-        return total
+        return self.entries + sheet.products(np.column_stack(per_person), np.column_stack(per_column))
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _add_products(
-    starts: np.ndarray, columns: np.ndarray, left: np.ndarray, right: np.ndarray, into: np.ndarray
-) -> None:
+def _products(
+    starts: np.ndarray, columns: np.ndarray, left: np.ndarray, right: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    products = np.empty(len(columns), np.float32)
     for person in range(len(starts) - 1):
+        mine, table = left[person], right[folds[person]]
         for entry in range(starts[person], starts[person + 1]):
             column, total = np.uint32(columns[entry]), np.float32(0)
-            for k in range(left.shape[1]):
-                total += left[person, k] * right[column, k]
-            into[entry] += total
+            for k in range(len(mine)):
+                total += mine[k] * table[column, k]
+            products[entry] = total
+    return products

@@ -6,20 +6,27 @@ import numpy as np
 
 from traitveil.attacks.landmarks import Landmarks, whitener
 from traitveil.defences.balance.probe import RETRAINED_GAIN, Reading, Secret
-from traitveil.defences.balance.sheet import Sheet, Slopes, State
+from traitveil.defences.balance.sheet import SAMPLE, Sheet, Slopes, State
 
-_WHITENING_PEOPLE = 8000
+_WHITENING_PEOPLE = 6000
+_FOLDS = (16, 32)
+_ROUNDS_PER_DRAW = 4
+_SHARPNESS = 3
 
 
 class DenseProbe(ABC):
-    """A frozen and a retrained linear discriminant on dense features. Each slice of people is scored by the rest."""
+    """A frozen and a retrained linear discriminant on dense features, cross-fitted.
 
-    def __init__(self, sheet: Sheet, secret: Secret) -> None:
-        self.sheet = sheet
+    Folds and features are drawn afresh every few rounds: edits would learn to please fixed ones and nothing else.
+    """
+
+    def __init__(self, sheet: Sheet, secret: Secret, rng: np.random.Generator) -> None:
+        self.sheet, self.rng = sheet, rng
         self._residuals = secret.residuals(np.where(sheet.long, 1.0, 0.1))
-        features = self.features(sheet.original)
-        self._whitener = whitener(features[:_WHITENING_PEOPLE])
-        self._frozen = self._discriminants(features)
+        self._readings = 0
+
+    def draw(self, state: State) -> None:  # noqa: B027
+        """Choose new features."""
 
     @abstractmethod
     def features(self, state: State) -> np.ndarray:
@@ -29,22 +36,35 @@ class DenseProbe(ABC):
     def slopes(self, state: State, features: np.ndarray, wanted: np.ndarray) -> Slopes:
         """From slopes with respect to the features, which it may overwrite."""
 
-    def _discriminants(self, features: np.ndarray) -> np.ndarray:
-        centre, parts = features.mean(axis=0), self.sheet.slices
-        sums = np.stack([features[part].T @ self._residuals[part] for part in parts])
-        sums -= centre[:, None] * np.stack([self._residuals[part].sum(axis=0) for part in parts])[:, None]
+    def _renew(self, state: State) -> None:
+        self.draw(state)
+        folds = int(self.rng.integers(*_FOLDS))
+        self._folds = [slice(start, None, folds) for start in range(folds)]
+        features = self.features(self.sheet.original)
+        self._whitener = whitener(features[:_WHITENING_PEOPLE])
+        self._frozen = self._discriminants(features, features.mean(axis=0))
+
+    def _discriminants(self, features: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        sums = np.stack([features[fold].T @ self._residuals[fold] for fold in self._folds])
+        sums -= centre[:, None] * np.stack([self._residuals[fold].sum(axis=0) for fold in self._folds])[:, None]
         return self._whitener @ (sums.sum(axis=0) - sums)
 
     def read(self, state: State) -> Reading:
-        features, parts = self.features(state), self.sheet.slices
-        models, centre = np.concatenate([self._frozen, self._discriminants(features)], axis=2), features.mean(axis=0)
-        scores = np.vstack([features[part] @ model - centre @ model for part, model in zip(parts, models, strict=True)])
+        if self._readings % _ROUNDS_PER_DRAW == 0:
+            self._renew(state)
+        self._readings += 1
+        features = self.features(state)
+        centre = features.mean(axis=0)
+        models = np.concatenate([self._frozen, self._discriminants(features, centre)], axis=2)
+        scores = np.empty((len(features), models.shape[2]), np.float32)
+        for fold, model in zip(self._folds, models, strict=True):
+            scores[fold] = features[fold] @ model - centre @ model
 
         def slopes(wanted: np.ndarray) -> Slopes:
             flat = (wanted * np.array([[1], [RETRAINED_GAIN]], np.float32)).reshape(len(wanted), -1)
             by_feature = np.empty_like(features)
-            for part, model in zip(parts, models, strict=True):
-                np.matmul(flat[part], model.T, out=by_feature[part])
+            for fold, model in zip(self._folds, models, strict=True):
+                by_feature[fold] = flat[fold] @ model.T
             return self.slopes(state, features, by_feature)
 
         return Reading(scores.reshape(len(scores), 2, -1), slopes)
@@ -53,9 +73,9 @@ class DenseProbe(ABC):
 class DirectionProbe(DenseProbe):
     """Linear in some of the directions of taste."""
 
-    def __init__(self, sheet: Sheet, secret: Secret, directions: slice) -> None:
+    def __init__(self, sheet: Sheet, secret: Secret, rng: np.random.Generator, directions: slice) -> None:
+        super().__init__(sheet, secret, rng)
         self._directions = directions
-        super().__init__(sheet, secret)
 
     def features(self, state: State) -> np.ndarray:
         return state.tastes[:, self._directions]
@@ -69,10 +89,13 @@ class DirectionProbe(DenseProbe):
 class RegionProbe(DenseProbe):
     """Nearness to landmark people, in row length and the first few directions of taste."""
 
-    def __init__(self, sheet: Sheet, secret: Secret, directions: int, rng: np.random.Generator) -> None:
+    def __init__(self, sheet: Sheet, secret: Secret, rng: np.random.Generator, directions: int) -> None:
+        super().__init__(sheet, secret, rng)
         self._directions = directions
-        self._landmarks = Landmarks(self._places(sheet.original)[sheet.long | (sheet.long.mean() < 0.25)], rng)
-        super().__init__(sheet, secret)
+
+    def draw(self, state: State) -> None:
+        long = self.sheet.long
+        self._landmarks = Landmarks(self._places(state)[long | (long.mean() < 0.25)], self.rng)
 
     def _places(self, state: State) -> np.ndarray:
         return np.column_stack([state.tastes[:, : self._directions], np.log1p(state.lengths)])
@@ -88,19 +111,22 @@ class RegionProbe(DenseProbe):
 
 
 class ThresholdProbe(DenseProbe):
-    """Soft steps along each direction of taste: what the splits of a tree see."""
+    """Soft steps along the main axes of the edited tastes: what the splits of a tree see."""
 
-    def __init__(self, sheet: Sheet, secret: Secret) -> None:
-        sample = sheet.original.tastes[:_WHITENING_PEOPLE]
-        self._steps = np.quantile(sample, [0.04, 0.25, 0.75, 0.96], axis=0).astype(np.float32)
-        self._sharpness = 3 / (sample.std(axis=0) + np.float32(1e-6))
-        super().__init__(sheet, secret)
+    def draw(self, state: State) -> None:
+        sample = state.tastes[:SAMPLE]
+        self._axes = np.linalg.eigh(sample.T @ sample)[1]
+        sample = sample[:_WHITENING_PEOPLE] @ self._axes
+        cuts = self.rng.uniform([0.01, 0.1, 0.5, 0.9], [0.1, 0.5, 0.9, 0.99])
+        self._steps = np.quantile(sample, cuts, axis=0).astype(np.float32)
+        self._sharpness = _SHARPNESS / (sample.std(axis=0) + np.float32(1e-6))
 
     def features(self, state: State) -> np.ndarray:
-        distances = state.tastes[:, None] - self._steps
+        distances = (state.tastes @ self._axes)[:, None] - self._steps
         distances *= self._sharpness
         return np.tanh(distances, out=distances).reshape(len(distances), -1)
 
     def slopes(self, state: State, features: np.ndarray, wanted: np.ndarray) -> Slopes:
         wanted *= 1 - features * features
-        return Slopes(tastes=wanted.reshape(len(wanted), *self._steps.shape).sum(axis=1) * self._sharpness)
+        by_axis = wanted.reshape(len(wanted), *self._steps.shape).sum(axis=1) * self._sharpness
+        return Slopes(tastes=by_axis @ self._axes.T)

@@ -42,7 +42,7 @@ class Watch:
     def read(self, state: State) -> list[Reading]:
         return thread_map(lambda probe: probe.read(state), self.probes)
 
-    def appraise(self, state: State) -> Appraisal:
+    def appraise(self, state: State, ridge: float) -> Appraisal:
         readings, log_lengths = self.read(state), np.log1p(state.lengths)
         scores = _by_class(readings)
         wanted, by_length = np.zeros_like(scores), np.zeros((len(scores), len(log_lengths)), np.float32)
@@ -50,7 +50,8 @@ class Watch:
 
         def judge(job: tuple[int, np.ndarray, float]) -> tuple[float, float]:
             index, people, weight = job
-            criticism = criticise(scores[index].take(people, axis=1), log_lengths[people], self.shares[people, index])
+            theirs = scores[index].take(people, axis=1)
+            criticism = criticise(theirs, log_lengths[people], self.shares[people, index], ridge)
             wanted[index][:, people] = criticism.by_score * np.float32(weight * mirror)
             by_length[index, people] = criticism.by_log_length * np.float32(weight * mirror)
             return criticism.separation, criticism.significance
@@ -124,11 +125,15 @@ def _probes(sheet: Sheet, secret: Secret, rng: np.random.Generator) -> list[Prob
     probes.append(LogisticProbe(sheet, secret, next(seeds), c=20, long_only=False, retrained=False))
     probes += [ItemProbe(sheet, secret, retrained=way) for way in (False, True)]
     rank = sheet.basis.shape[1]
-    probes += [RegionProbe(sheet, secret, directions, next(seeds)) for directions in (8, 24, 64)]
-    probes.append(ThresholdProbe(sheet, secret))
-    probes += [DirectionProbe(sheet, secret, part) for part in (slice(0, 16), slice(16, None)) if part.start < rank]
+    probes += [RegionProbe(sheet, secret, next(seeds), directions) for directions in (8, 24, 64)]
+    probes.append(ThresholdProbe(sheet, secret, next(seeds)))
+    probes += [
+        DirectionProbe(sheet, secret, next(seeds), part)
+        for part in (slice(0, 16), slice(16, None))
+        if part.start < rank
+    ]
     if sheet.signals.graph is not None:
         probes.append(FriendProbe(sheet, secret))
     if sheet.signals.details is not None:
-        probes.append(DetailProbe(sheet, secret, sheet.signals.details))
+        probes.append(DetailProbe(sheet, secret, next(seeds), sheet.signals.details))
     return probes

@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from traitveil.attacks.linear import one_hot
+from traitveil.attacks.panel import choose_panel
+from traitveil.data.made_up import made_up_shop
+from traitveil.data.sparse import binary_matrix, entry_rows
+from traitveil.defences.balance.company import DetailProbe, FriendProbe
+from traitveil.defences.balance.critic import criticise
+from traitveil.defences.balance.items import ItemProbe
+from traitveil.defences.balance.learners import LogisticProbe
+from traitveil.defences.balance.probe import Secret
+from traitveil.defences.balance.rounds import balance
+from traitveil.defences.balance.sheet import Sheet, State
+from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, ThresholdProbe
+from traitveil.defences.protocol import Problem
+from traitveil.evaluation.cost import edit_cost
+from traitveil.evaluation.findings import Findings
+from traitveil.evaluation.trial import Trial
+
+
+def balanced(signals, *traits, budget=0.35):
+    return balance(Problem(signals, traits, np.random.default_rng(0), budget))
+
+
+def share_of_leak_left(before, after, trait, attackers="tfidf-logistic,bayes,neighbours"):
+    trial = Trial(before, trait, choose_panel(attackers, before.parts), np.random.default_rng(1))
+    old, new = (Findings(trial, scores).leakage.value for scores in (trial.unprotected, trial.against(after)))
+    return (new - 0.5) / (old - 0.5)
+
+
+@pytest.fixture(scope="module")
+def loud():
+    return made_up_shop(1500, strength=2)
+
+
+def test_many_classes_and_a_number_are_protected_at_once(loud):
+    signals, traits = loud.signals("footprints"), [loud.trait("region"), loud.trait("age")]
+    after = balanced(signals, *traits)
+    assert all(share_of_leak_left(signals, after, trait) < 0.35 for trait in traits)
+
+
+def test_a_graph_alone_is_protected(loud):
+    signals, trait = loud.signals("graph"), loud.trait("politics")
+    assert share_of_leak_left(signals, balanced(signals, trait, budget=0.4), trait, "friends,tfidf-logistic") < 0.5
+
+
+def test_people_whose_trait_is_unknown_are_protected_too(loud):
+    signals, trait = loud.signals("footprints"), loud.trait("politics")
+    masked = np.arange(signals.people_count) % 2 == 0
+    assert share_of_leak_left(signals, balanced(signals, trait.masked(masked)), trait.masked(~masked)) < 0.5
+
+
+def test_the_budget_is_not_spent_for_its_own_sake(shop):
+    signals = shop.signals("footprints")
+    assert edit_cost(signals, balanced(signals, shop.trait("politics"), budget=0.9))["removed"] < 0.2
+    silent = made_up_shop(1200, strength=0)
+    assert edit_cost(silent.signals(), balanced(silent.signals(), silent.trait("politics")))["removed"] == 0
+
+
+def test_the_critic_sees_a_difference_in_spread():
+    rng, membership = np.random.default_rng(0), (np.arange(4000) % 2).astype(np.float32)
+    noise, lengths = rng.standard_normal((2, 1, 4000), np.float32)
+    alike, wider = (criticise(noise * scale, lengths[0], membership, 0.1) for scale in (1, 1 + membership))
+    assert alike.separation < 0.1 < 0.3 < wider.separation
+
+
+PROBES = {
+    "items": lambda sheet, secret, rng: ItemProbe(sheet, secret, retrained=False),
+    "logistic": lambda *parts: LogisticProbe(*parts, c=2, long_only=False, retrained=False),
+    "directions": lambda *parts: DirectionProbe(*parts, slice(0, 16)),
+    "regions": lambda *parts: RegionProbe(*parts, 8),
+    "thresholds": ThresholdProbe,
+    "friends": lambda sheet, secret, rng: FriendProbe(sheet, secret),
+    "details": lambda sheet, *parts: DetailProbe(sheet, *parts, sheet.signals.details),
+}
+
+
+@pytest.mark.parametrize("name", PROBES)
+def test_a_probes_slopes_predict_what_hiding_does_to_its_frozen_score(shop, name):
+    rng, signals = np.random.default_rng(0), shop.signals()
+    entries = np.arange(signals.rows.nnz)
+    sheet = Sheet(replace(signals, details=binary_matrix(entries, entries % 5, (len(entries), 5))), rng)
+    labels = shop.trait("politics").labels[sheet.people]
+    probe = PROBES[name](sheet, Secret(one_hot(labels, 2), labels >= 0), rng)
+    reading = probe.read(sheet.original)
+    wanted = np.zeros_like(reading.scores)
+    wanted[:, 0] = 1
+    hidden = rng.random(sheet.rows.nnz) < 0.05
+    slopes = reading.slopes(wanted).per_entry(sheet.original)
+    predicted = -np.bincount(entry_rows(sheet.rows), slopes * hidden)
+    actual = (probe.read(State(sheet, ~hidden)).scores - reading.scores)[:, 0, 0]
+    assert np.corrcoef(predicted, actual)[0, 1] > 0.9
+    assert predicted @ actual / (predicted @ predicted) == pytest.approx(1, abs=0.25)
