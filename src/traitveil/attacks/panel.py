@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from traitveil.attacks import bayes, details, friends, landmarks, logistic, neighbours, trees
 from traitveil.attacks.estimator import plug_in
 from traitveil.attacks.protocol import Attacker
+from traitveil.attacks.thesis.table import THESIS_ATTACKERS, sampled_attacker
 from traitveil.errors import InputError, listing
 
 STACK = "stack"
@@ -25,7 +26,7 @@ DEFAULT_ATTACKERS = {
     "details": Attacker(details.learn_habits, "the mix of ratings, times and repeats", needs=("details",)),
     "item-details": Attacker(details.learn_pairs, "ratings, times and repeats, item by item", needs=("details",)),
 }
-ATTACKERS = {**DEFAULT_ATTACKERS}
+ATTACKERS = {**DEFAULT_ATTACKERS, **THESIS_ATTACKERS}
 
 AttackerChoice: TypeAlias = str | Iterable[Any] | Mapping[str, Any] | None
 """Names and scikit-learn estimators, or a mapping that gives estimators names. "default" is the whole panel."""
@@ -55,12 +56,12 @@ def choose_panel(choice: AttackerChoice, parts: Iterable[str]) -> Panel:
             stacked = True
         elif name == STACK:
             stacked = True
-        elif name not in ATTACKERS:
+        elif not (found := ATTACKERS.get(name) or sampled_attacker(name)):
             raise InputError(f"there is no attacker {name!r}; choose from {listing([ALL, STACK, *ATTACKERS], 99)}")
-        elif missing := set(ATTACKERS[name].needs) - present:
+        elif missing := set(found.needs) - present:
             raise InputError(f"the attacker {name!r} reads {missing.pop()}, which is absent or left out")
         else:
-            attackers[name] = ATTACKERS[name]
+            attackers[name] = found
     if not attackers:
         return choose_panel(ALL, present)
     return Panel(attackers, stacked and len(attackers) > 1)
