@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from traitveil.errors import InputError
 from traitveil.evaluation.assessment import assess
 from traitveil.evaluation.gate import DEFAULT_MAX_LEAKAGE, check_max_leakage
 from traitveil.evaluation.search import LARGEST_BUDGET, least_edit
+from traitveil.evaluation.spotting import invented_entries
 from traitveil.evaluation.trial import Trial
 from traitveil.evaluation.utility import RecommendationTest
 
@@ -90,15 +92,18 @@ def protect(
     panel = choose_panel(attackers, before.parts)
 
     key = secrets.randbits(128) if seed is None else seed
-    editing, naming, searching, verifying, measuring = np.random.default_rng(key).spawn(5)
+    editing, naming, searching, verifying, measuring, inventing = np.random.default_rng(key).spawn(6)
     problem = Problem(before, traits, editing, LARGEST_BUDGET if budget is None else budget, ratio)
     problem, earlier = with_locks(problem, coder, locked), Decisions()
     if previous is not None:
         earlier = _earlier_release(Path(previous), defence, keep_ids)
         problem = with_earlier_decisions(problem, coder, earlier)
 
+    # One key for every call, so that the invented values that are verified are the ones released.
+    as_tables = partial(edited_tables, tables, coder, before, key=int.from_bytes(inventing.bytes(16)))
+
     def as_released(spend: float) -> Signals:
-        return coder.signals(edited_tables(tables, coder, defence.edit(replace(problem, budget=spend))))
+        return coder.signals(as_tables(defence.edit(replace(problem, budget=spend))))
 
     search = None
     if budget is None and ratio is None:
@@ -115,6 +120,7 @@ def protect(
     recommendations = test.after_editing(lambda copy: defence.edit(replace(problem, signals=copy, rng=measuring)))
     extra: dict[str, Any] = losses(data, traits, (before, after), recommendations, measuring) | {
         "method": {"name": method, "description": defence.description, "budget": budget, "ratio": ratio},
+        "invented": invented_entries(before, after, measuring) if defence.invents else None,
         "search": search,
         "threat": threat,
         "release": {
@@ -135,7 +141,7 @@ def protect(
     if fields["summary"]["gate"]["passed"]:
         pseudonyms = None if keep_ids else draw_pseudonyms(data.people, naming, earlier.pseudonyms)
         names = data.people.ids if pseudonyms is None else pseudonyms_of(data.people, pseudonyms)
-        release = {kind: in_release_form(t, coder, names) for kind, t in edited_tables(tables, coder, after).items()}
+        release = {kind: in_release_form(t, coder, names) for kind, t in as_tables(after).items()}
         fields |= {
             "data": Dataset(release, data.directed),
             "decisions": earlier.extended(coder, before, after, pseudonyms),

@@ -1,19 +1,81 @@
 """The table of defences."""
 
+from functools import partial
+from typing import cast
+
 from traitveil.defences.balance.rounds import balance
 from traitveil.defences.protocol import Defence
+from traitveil.defences.published import network, profile
+from traitveil.defences.published.attriguard import attriguard
+from traitveil.defences.published.blurme import blurme, blurmore
+from traitveil.defences.published.lists import Method
+from traitveil.defences.published.perblur import perblur
+from traitveil.defences.published.spending import Obfuscation
+from traitveil.defences.published.stereotype import stereotype
 from traitveil.defences.suppress import suppress
 from traitveil.errors import InputError, listing
 
+
+def _of_profile(order: str, policy: str) -> Defence:
+    edit = Obfuscation(profile.obfuscation(order, policy), edits_per_step=1 + (policy == "replace"))
+    return Defence(edit, profile.description(order, policy), takes_ratio=True, invents=policy != "remove")
+
+
+def _of_network(method: Method, description: str, *, invents: bool = True) -> Defence:
+    return Defence(Obfuscation(graph=method), description, ("graph",), takes_ratio=True, invents=invents)
+
+
+def _of_every_table(method: Method, description: str, *, invents: bool = True) -> Defence:
+    return Defence(Obfuscation(method, method), description, takes_ratio=True, invents=invents)
+
+
+def _together(profile_name: str, network_name: str) -> Defence:
+    first, second = PROFILE_DEFENCES[profile_name], NETWORK_DEFENCES[network_name]
+    edit = Obfuscation(cast(Obfuscation, first.edit).footprints, cast(Obfuscation, second.edit).graph)
+    description, invents = f"{first.description}; {second.description}", first.invents or second.invents
+    return Defence(edit, description, ("footprints", "graph"), takes_ratio=True, invents=invents)
+
+
+PROFILE_DEFENCES = {
+    f"{order}-{policy}": _of_profile(order, policy) for order in profile.ORDERS for policy in profile.POLICIES
+}
+NETWORK_DEFENCES = {
+    "add-opposite": _of_network(network.add_opposite, "adds friends from another class"),
+    "remove-same": _of_network(network.remove_same, "hides friends of the person's own class", invents=False),
+    "convert-to-opposite": _of_network(network.convert_to_opposite, "swaps friends of the same class for others"),
+}
 DEFENCES = {
     "balance": Defence(balance, "hides entries until the classes look alike"),
     "suppress": Defence(suppress, "hides the most one-sided items for everyone"),
+    **PROFILE_DEFENCES,
+    **NETWORK_DEFENCES,
+    "chi2-replace+convert-to-opposite": _together("chi2-replace", "convert-to-opposite"),
+    "blurme": _of_every_table(blurme, "adds the items that speak most for another class"),
+    "blurme-sampled": _of_every_table(partial(blurme, choice="sampled"), "adds another class's items, by weight"),
+    "blurme-random": _of_every_table(partial(blurme, choice="random"), "adds another class's items, at random"),
+    "blurmore": _of_every_table(blurmore, "adds another class's items until they double, and trims long rows"),
+    "perblur": _of_every_table(perblur, "adds another class's items that the person's look-alikes have"),
+    "perblur-remove": _of_every_table(partial(perblur, remove=True), "does as perblur, and trims rows as much"),
+    "stereotype": _of_every_table(stereotype, "hides typical items of the more typical people", invents=False),
+    "stereotype-everyone": _of_every_table(
+        partial(stereotype, everyone=True), "hides typical items, with no threshold and no cap", invents=False
+    ),
+    "attriguard": _of_every_table(attriguard, "makes a stand-in model predict a random class"),
 }
 
 
+def find_defence(name: str) -> Defence:
+    """One from the table, or any profile and network obfuscation together, as in `majority-add+remove-same`."""
+    first, _, second = name.partition("+")
+    if name in DEFENCES:
+        return DEFENCES[name]
+    if first in PROFILE_DEFENCES and second in NETWORK_DEFENCES:
+        return _together(first, second)
+    raise InputError(f"there is no method {name!r}; choose from {listing(DEFENCES, 99)}")
+
+
 def choose_defence(name: str, tables: list[str]) -> Defence:
-    if name not in DEFENCES:
-        raise InputError(f"there is no method {name!r}; choose from {listing(DEFENCES, 99)}")
-    if missing := [kind for kind in DEFENCES[name].needs if kind not in tables]:
+    defence = find_defence(name)
+    if missing := [kind for kind in defence.needs if kind not in tables]:
         raise InputError(f"the method {name!r} needs the {missing[0]} table, which is absent or left out by --signal")
-    return DEFENCES[name]
+    return defence

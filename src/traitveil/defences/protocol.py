@@ -24,6 +24,8 @@ class Problem:
     """Entries that an earlier release hid. They count towards the budget."""
     locked_items: np.ndarray | None = None
     """A mask of the items that may be neither hidden nor added."""
+    editors: np.ndarray | None = None
+    """For a method that takes a ratio: a mask of the people who make their edits. By default, everyone does."""
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from traitveil.data.coding import Coder
 from traitveil.data.dataset import Dataset
 from traitveil.data.ids import Vocabulary
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import binary_matrix, values_at
+from traitveil.data.sparse import binary_matrix, entry_rows, values_at
 from traitveil.data.table import PERSON_COLUMNS, Table
+from traitveil.defences.inventing import invented_rows
 from traitveil.errors import InputError, listing
 
 
@@ -41,12 +42,20 @@ def _column(table: Table, name: str) -> str | None:
         return None
 
 
-def edited_tables(tables: Mapping[str, Table], coder: Coder, after: Signals) -> dict[str, Table]:
-    """The rows whose entries are still in `after`. Hiding an entry removes all its repeated rows."""
-    return {
-        kind: table.with_frame(table.frame.filter(values_at(after.tables[kind], *coder.locate(table)) > 0))
-        for kind, table in tables.items()
-    }
+def edited_tables(
+    tables: Mapping[str, Table], coder: Coder, before: Signals, after: Signals, key: int
+) -> dict[str, Table]:
+    """The rows whose entries are still in `after`, then rows for its new entries, whose values depend on the key.
+
+    Hiding an entry removes all its repeated rows.
+    """
+    edited, rng = {}, np.random.default_rng(key)
+    for kind, table in tables.items():
+        frame = table.frame.filter(values_at(after.tables[kind], *coder.locate(table)) > 0)
+        if (new := after.entries(kind) > before.entries(kind)).nnz:
+            frame = pl.concat([frame, invented_rows(table, coder, entry_rows(new), new.indices, rng)])
+        edited[kind] = table.with_frame(frame)
+    return edited
 
 
 def in_release_form(table: Table, coder: Coder, names: pl.Series) -> Table:

@@ -9,6 +9,7 @@ def cost_sections(summary: dict[str, Any], *, rerun: bool) -> list[Section]:
     """`rerun` says whether the edit was run again on the copy that measures recommendations."""
     return [
         Section("The cost", _cost(summary["cost"])),
+        *([Section("Invented entries", _invented(summary["invented"]))] if summary.get("invented") else []),
         Section("What still works", _utility(summary["utility"], rerun)),
     ]
 
@@ -30,6 +31,19 @@ def _cost(cost: dict[str, Any]) -> list[Block]:
         Grid(["Table", "Entries", "Hidden", "Added"], tables),
         Bars(["Changed"], {k: [v] for k, v in shares.items()}, (0, max(*shares.values(), 0.01)), caption, ".0%"),
         f"People left with no entry at all: {people['people_left_with_nothing']:,}.",
+    ]
+
+
+def _invented(tables: dict[str, Any]) -> list[Block]:
+    rows: list[list[Cell]] = [
+        [kind, t["entries"], percent(t["share_of_release"], 1), t["spotted_auc"], f"{t['largest_growth']:,.1f} times"]
+        for kind, t in tables.items()
+    ]
+    return [
+        Grid(["Table", "Invented", "Share of the release", "Spotted (AUC)", "Largest jump in a count"], rows),
+        "These entries say things about people that are not true. The spotter has only the release, and has learned "
+        "from half the people which of their entries are real. At 0.5 it cannot tell an invented entry from a real "
+        "one; near 1, a recipient can strip them out. Anyone with older counts also sees which ones jumped.",
     ]
 
 

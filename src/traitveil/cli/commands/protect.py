@@ -12,7 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_attack_options(parser, max_leakage=0.6)
     add_threat_option(parser)
     add = parser.add_argument
-    add("--method", metavar="NAME", help="the defence (default: balance, or suppress with --threat linked)")
+    others = "suppress, or a published one such as chi2-replace, remove-same, blurme, stereotype or attriguard"
+    add("--method", metavar="NAME", help=f"balance, {others} (default: balance, or suppress with --threat linked)")
     budget = "the largest share of each table that may change (default: the least that passes, up to 0.5)"
     add("--budget", type=float, metavar="B", help=budget)
     add("--ratio", type=float, metavar="R", help="a published method's own parameter, in place of --budget")

@@ -1,0 +1,1 @@
+"""The thesis's obfuscations and other published defences. Each proposes edits; `spending` makes them."""
