@@ -1,0 +1,19 @@
+"""Run the twelve profile obfuscations against frozen and retrained learners."""
+
+import argparse
+
+from traitveil.cli.data_options import load_data
+from traitveil.cli.output_options import finish
+from traitveil.cli.thesis_options import add_least_option, add_thesis_options, thesis_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_thesis_options(parser, "0.1,0.3,0.5")
+    add_least_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from traitveil.api.studies.obfuscation import obfuscation
+
+    options = thesis_options(args, "least")
+    return finish(obfuscation(load_data(args), **options), args.out)

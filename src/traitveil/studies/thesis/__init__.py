@@ -1,0 +1,1 @@
+"""The experiments of Reynolds's thesis, on any data set."""
