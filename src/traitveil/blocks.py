@@ -32,7 +32,7 @@ class LocalBlocks(Generic[Block]):
     def __len__(self) -> int:
         return len(self.blocks)
 
-    def map(self, work: Callable[..., Result], *shared: Any) -> "LocalBlocks[Result]":
+    def map(self, work: Callable[..., Result], *shared: Any) -> Blocks[Result]:
         return LocalBlocks(self.gather(work, *shared))
 
     def gather(self, work: Callable[..., Result], *shared: Any) -> list[Result]:

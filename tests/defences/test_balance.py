@@ -3,17 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from traitveil.attacks.linear import one_hot
 from traitveil.attacks.panel import choose_panel
 from traitveil.data.made_up import made_up_shop
-from traitveil.data.sparse import binary_matrix, entry_rows
+from traitveil.data.sparse import binary_matrix, column_counts, entry_rows
+from traitveil.defences.balance import splitting
+from traitveil.defences.balance.block import start_block
 from traitveil.defences.balance.company import DetailProbe, FriendProbe
-from traitveil.defences.balance.critic import criticise
+from traitveil.defences.balance.critic import Critic
 from traitveil.defences.balance.items import ItemProbe
 from traitveil.defences.balance.learners import LogisticProbe
-from traitveil.defences.balance.probe import Secret
+from traitveil.defences.balance.probe import Evidence, Secret
 from traitveil.defences.balance.rounds import balance
-from traitveil.defences.balance.sheet import Sheet, State
+from traitveil.defences.balance.state import Lens, State, unedited
 from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, ThresholdProbe
 from traitveil.defences.protocol import Problem
 from traitveil.evaluation.cost import edit_cost
@@ -53,6 +54,17 @@ def test_people_whose_trait_is_unknown_are_protected_too(loud):
     assert share_of_leak_left(signals, balanced(signals, trait.masked(masked)), trait.masked(~masked)) < 0.5
 
 
+def test_blocks_protect_as_one_does(loud, monkeypatch):
+    monkeypatch.setattr(splitting, "WHOLE_ENTRIES", 0)
+    monkeypatch.setattr(splitting, "BLOCK_ENTRIES", 20_000)
+    monkeypatch.setattr("traitveil.defences.balance.rounds.SAMPLE", 1000)
+    signals, trait = loud.signals("footprints"), loud.trait("politics").masked(np.arange(1500) < 100)
+    after = balanced(signals, trait, budget=0.25)
+    cost = edit_cost(signals, after)
+    assert cost["added"] == 0 < cost["removed"] <= 0.25
+    assert share_of_leak_left(signals, after, trait) < 0.3
+
+
 def test_the_budget_is_not_spent_for_its_own_sake(shop):
     signals = shop.signals("footprints")
     assert edit_cost(signals, balanced(signals, shop.trait("politics"), budget=0.9))["removed"] < 0.2
@@ -63,18 +75,19 @@ def test_the_budget_is_not_spent_for_its_own_sake(shop):
 def test_the_critic_sees_a_difference_in_spread():
     rng, membership = np.random.default_rng(0), (np.arange(4000) % 2).astype(np.float32)
     noise, lengths = rng.standard_normal((2, 1, 4000), np.float32)
-    alike, wider = (criticise(noise * scale, lengths[0], membership, 0.1) for scale in (1, 1 + membership))
+    alike, wider = (Critic(np.vstack([noise * scale, lengths]), membership, 0.1) for scale in (1, 1 + membership))
     assert alike.separation < 0.1 < 0.3 < wider.separation
 
 
+SECRET = Secret(0)
 PROBES = {
-    "items": lambda sheet, secret, rng: ItemProbe(sheet, secret, retrained=False),
-    "logistic": lambda *parts: LogisticProbe(*parts, c=2, long_only=False, retrained=False),
-    "directions": lambda *parts: DirectionProbe(*parts, slice(0, 16)),
-    "regions": lambda *parts: RegionProbe(*parts, 8),
-    "thresholds": ThresholdProbe,
-    "friends": lambda sheet, secret, rng: FriendProbe(sheet, secret),
-    "details": lambda sheet, *parts: DetailProbe(sheet, *parts, sheet.signals.details),
+    "items": lambda block, rng: ItemProbe(SECRET, 30, retrained=False),
+    "logistic": lambda block, rng: LogisticProbe(SECRET, rng, c=2, long_only=False, retrained=False),
+    "directions": lambda block, rng: DirectionProbe(SECRET, rng, slice(0, 16)),
+    "regions": lambda block, rng: RegionProbe(SECRET, rng, 8),
+    "thresholds": lambda block, rng: ThresholdProbe(SECRET, rng),
+    "friends": lambda block, rng: FriendProbe(SECRET, block.friends),
+    "details": lambda block, rng: DetailProbe(SECRET, rng),
 }
 
 
@@ -82,15 +95,18 @@ PROBES = {
 def test_a_probes_slopes_predict_what_hiding_does_to_its_frozen_score(shop, name):
     rng, signals = np.random.default_rng(0), shop.signals()
     entries = np.arange(signals.rows.nnz)
-    sheet = Sheet(replace(signals, details=binary_matrix(entries, entries % 5, (len(entries), 5))), rng)
-    labels = shop.trait("politics").labels[sheet.people]
-    probe = PROBES[name](sheet, Secret(one_hot(labels, 2), labels >= 0), rng)
-    reading = probe.read(sheet.original)
+    signals = replace(signals, details=binary_matrix(entries, entries % 5, (len(entries), 5)))
+    block = start_block(Problem(signals, [shop.trait("politics")], rng, 0.3), {0: np.arange(2)})
+    sheet, probe = block.sheet, PROBES[name](block, rng)
+    original = unedited(sheet, Lens(sheet, column_counts(sheet.rows), len(sheet.tickets), rng))
+    tally = ItemProbe(SECRET, 30, retrained=True).tally(sheet, sheet.rows)
+    probe.learn(Evidence(0, original, lambda: original, tally, tally))
+    reading = probe.read(original)
     wanted = np.zeros_like(reading.scores)
     wanted[:, 0] = 1
     hidden = rng.random(sheet.rows.nnz) < 0.05
-    slopes = reading.slopes(wanted).per_entry(sheet.original)
+    slopes = reading.slopes(wanted).per_entry(original)
     predicted = -np.bincount(entry_rows(sheet.rows), slopes * hidden)
-    actual = (probe.read(State(sheet, ~hidden)).scores - reading.scores)[:, 0, 0]
+    actual = (probe.read(State(sheet, original.lens, ~hidden)).scores - reading.scores)[:, 0, 0]
     assert np.corrcoef(predicted, actual)[0, 1] > 0.9
     assert predicted @ actual / (predicted @ predicted) == pytest.approx(1, abs=0.25)

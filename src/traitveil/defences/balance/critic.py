@@ -1,54 +1,57 @@
 """The critic: the best combination of the probes' scores for telling one class from the rest."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 _CURVED = np.float32(0.4)
+_TAILS = np.float32(0.4)
 
 
-@dataclass(frozen=True, eq=False)
-class Criticism:
-    separation: float
-    """The distance between the class and the rest, in standard deviations."""
-    significance: float
-    """The largest z-score of any one input."""
-    by_score: np.ndarray
-    by_log_length: np.ndarray
+class Squash:
+    """Standardises each row of its inputs and flattens the tails, as ranks would."""
+
+    def __init__(self, inputs: np.ndarray) -> None:
+        self._centre = inputs.mean(axis=1, keepdims=True)
+        self._scale = 1 / (inputs.std(axis=1, keepdims=True) + np.float32(1e-12))
+        self._gain = np.ones_like(self._scale)
+        self._gain /= self(inputs[:, :2000])[0].std(axis=1, keepdims=True) + np.float32(0.05)
+
+    def __call__(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values and their derivatives."""
+        values = (inputs - self._centre) * self._scale
+        damping = 1 / np.sqrt(1 + _TAILS * values * values)
+        values *= damping
+        values *= self._gain
+        return values, damping * damping * damping * (self._scale * self._gain)
 
 
-def squash(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Standardise each row and flatten its tails, as ranks would. Returns the values and their derivatives."""
-    centred = scores - scores.mean(axis=1, keepdims=True)
-    inverse = 1 / (np.sqrt(np.einsum("ij,ij->i", centred, centred) / scores.shape[1]) + np.float32(1e-12))[:, None]
-    centred *= inverse
-    damping = 1 / np.sqrt(1 + np.float32(0.4) * centred * centred)
-    centred *= damping
-    gain = 1 / (np.sqrt(np.einsum("ij,ij->i", centred, centred) / scores.shape[1]) + np.float32(1e-3))[:, None]
-    return centred * gain, damping * damping * damping * (inverse * gain)
-
-
-def criticise(scores: np.ndarray, log_lengths: np.ndarray, membership: np.ndarray, ridge: float) -> Criticism:
-    """Fit a linear discriminant on the scores (scores by people), their squares, and their products with length.
+class Critic:
+    """A linear discriminant on the inputs, their squares, and their products with the last one, log length.
 
     The squares and products see classes that have equal means but differ in spread, as an informed attacker does.
     """
-    values, derivatives = squash(np.vstack([scores, log_lengths]))
-    count, length = len(values), values[-1]
-    terms = np.vstack([values, _CURVED * values * values, _CURVED * values[:-1] * length])
-    terms -= terms.mean(axis=1, keepdims=True)
-    residuals, prior = membership - membership.mean(), membership.mean()
-    variance = max(prior * (1 - prior), 1e-6)
-    information = len(residuals) * variance
-    gaps = terms @ residuals / information
-    ridge += len(gaps) / (4 * information)
-    weights = np.linalg.solve(terms @ terms.T / len(residuals) + ridge * np.eye(len(gaps)), gaps).astype(np.float32)
 
-    linear, squared, crossed = np.split(weights, [count, 2 * count])
-    slopes = linear[:, None] + 2 * _CURVED * squared[:, None] * values
-    slopes[:-1] += _CURVED * crossed[:, None] * length
-    slopes[-1] += _CURVED * crossed @ values[:-1]
-    slopes *= derivatives
-    slopes *= residuals
-    significance = float(np.abs(gaps).max() * np.sqrt(information / 2))
-    return Criticism(float(np.sqrt(max(gaps @ weights, 0))), significance, slopes[:-1], slopes[-1])
+    def __init__(self, inputs: np.ndarray, membership: np.ndarray, ridge: float) -> None:
+        """`inputs` is scores by people."""
+        self._squash, self._prior = Squash(inputs), membership.mean()
+        values = self._squash(inputs)[0]
+        terms = np.vstack([values, _CURVED * values * values, _CURVED * values[:-1] * values[-1]])
+        terms -= terms.mean(axis=1, keepdims=True)
+        information = len(membership) * max(self._prior * (1 - self._prior), np.float32(1e-6))
+        gaps = terms @ (membership - self._prior) / information
+        covariance = terms @ terms.T / len(membership) + (ridge + len(gaps) / (4 * information)) * np.eye(len(gaps))
+        self._weights = np.linalg.solve(covariance, gaps).astype(np.float32)
+        self.separation = float(np.sqrt(max(gaps @ self._weights, 0)))
+        """The distance between the class and the rest, in standard deviations."""
+        self.significance = float(np.abs(gaps).max() * np.sqrt(information / 2))
+        """The largest z-score of any one term, allowing for cross-fitting."""
+
+    def slopes(self, inputs: np.ndarray, membership: np.ndarray) -> np.ndarray:
+        """How much each input of each person adds to the separation."""
+        values, derivatives = self._squash(inputs)
+        linear, squared, crossed = np.split(self._weights, [len(values), 2 * len(values)])
+        slopes = linear[:, None] + 2 * _CURVED * squared[:, None] * values
+        slopes[:-1] += _CURVED * crossed[:, None] * values[-1]
+        slopes[-1] += _CURVED * crossed @ values[:-1]
+        slopes *= derivatives
+        slopes *= membership - self._prior
+        return slopes

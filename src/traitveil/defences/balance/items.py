@@ -3,9 +3,10 @@
 import numpy as np
 from numba import njit
 
-from traitveil.data.sparse import column_counts
-from traitveil.defences.balance.probe import RETRAINED_GAIN, Reading, Secret
-from traitveil.defences.balance.sheet import Sheet, Slopes, State
+from traitveil.data.sparse import Matrix, row_lengths
+from traitveil.defences.balance.probe import RETRAINED_GAIN, Evidence, Reading, Secret
+from traitveil.defences.balance.sheet import Sheet
+from traitveil.defences.balance.state import Slopes, State
 
 # One score per band of popularity, so that rare items cannot offset popular ones; then three over all items.
 _BANDS = 4
@@ -13,32 +14,47 @@ _SIGNIFICANT, _SATURATED, _STANDARDISED = _BANDS, _BANDS + 1, _BANDS + 2
 
 
 class ItemProbe:
-    def __init__(self, sheet: Sheet, secret: Secret, *, retrained: bool) -> None:
-        self._sheet, self._secret, self._retrained = sheet, secret, retrained
-        counts = column_counts(sheet.rows)
-        edges = np.quantile(counts[sheet.rows.indices[:1_000_000]], np.arange(1, _BANDS) / _BANDS)
-        self._bands = np.searchsorted(edges, counts).astype(np.uint8)
-        self._frozen = self._tally(sheet.original)
+    """Learns from sums over everyone, with each person's own part taken out again."""
 
-    def _tally(self, taught: State) -> tuple[np.ndarray, ...]:
-        teachers = self._secret.teachers
-        weights = np.minimum(np.median(self._sheet.original.norms) / taught.norms, 2) * teachers
-        residuals = self._secret.residuals(weights * taught.lengths) / np.maximum(taught.lengths, 1)[:, None]
-        holders = taught.shown.T
-        return taught.live, teachers, residuals, holders @ residuals, holders @ teachers.astype(np.float32)
+    def __init__(self, secret: Secret, typical_length: float, *, retrained: bool) -> None:
+        self._secret, self._typical_length, self._retrained = secret, typical_length, retrained
+
+    def _weights(self, sheet: Sheet, lengths: np.ndarray) -> np.ndarray:
+        """An entry in a short row says more about its owner."""
+        weights = np.minimum(np.sqrt(self._typical_length / np.maximum(lengths, 1)), 2)
+        return (weights * self._secret.teachers(sheet)).astype(np.float32)
+
+    def tally(self, sheet: Sheet, shown: Matrix) -> np.ndarray:
+        """For each column: its holders' weight in each judged class, their whole weight, and their number."""
+        weights = self._weights(sheet, row_lengths(shown))
+        return shown.T @ np.column_stack([self._secret.judged(sheet) * weights[:, None], weights, weights > 0])
+
+    def learn(self, evidence: Evidence) -> None:
+        if evidence.round == 0:
+            counts, sample = evidence.current.lens.counts, evidence.current.sheet.rows.indices[:1_000_000]
+            self._bands = np.searchsorted(np.quantile(counts[sample], np.arange(1, _BANDS) / _BANDS), counts)
+        elif not self._retrained:
+            return
+        sums = evidence.tally if self._retrained else evidence.original_tally
+        totals = sums.sum(axis=0, dtype=np.float64)
+        self._prior = (totals[:-2] / max(totals[-2], 1e-6)).clip(1e-4, 1 - 1e-4).astype(np.float32)
+        self._leanings, self._holders = sums[:, :-2] - sums[:, -2:-1] * self._prior, sums[:, -1].copy()
 
     def read(self, state: State) -> Reading:
-        sheet, prior = self._sheet, self._secret.prior
-        tally = self._tally(state) if self._retrained else self._frozen
+        sheet, prior = state.sheet, self._prior
+        taught = (state.live, state.lengths) if self._retrained else (np.ones_like(state.live), sheet.lengths)
+        residuals = (self._secret.judged(sheet) - prior) * self._weights(sheet, taught[1])[:, None]
+        own = (taught[0], self._secret.teachers(sheet), residuals)
+        columns = (self._leanings, self._holders, self._bands.astype(np.uint8), state.lens.idf)
         scales = (np.minimum(prior, 1 - prior) / 2, 1 / (prior * (1 - prior)))
-        inputs = (sheet.rows.indptr, sheet.rows.indices, state.live, *tally, self._bands, sheet.idf, *scales)
-        scores = np.zeros((len(sheet.people), _BANDS + 3, len(prior)), np.float32)
+        inputs = (sheet.rows.indptr, sheet.rows.indices, state.live, *own, *columns, *scales)
+        scores = np.zeros((len(residuals), _BANDS + 3, len(prior)), np.float32)
         _sweep(*inputs, scores, np.zeros(0, np.float32))
         scores /= state.norms[:, None, None]
 
         def slopes(wanted: np.ndarray) -> Slopes:
             wanted = wanted * (RETRAINED_GAIN if self._retrained else 1)
-            entries = np.zeros(sheet.rows.nnz, np.float32)
+            entries = np.empty(sheet.rows.nnz, np.float32)
             _sweep(*inputs, np.ascontiguousarray(wanted / state.norms[:, None, None]), entries)
             return Slopes(entries, log_norms=-np.einsum("ijk,ijk->i", wanted, scores))
 

@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from traitveil.attacks.linear import fit_logistic
-from traitveil.defences.balance.probe import RETRAINED_GAIN, Reading, Secret
-from traitveil.defences.balance.sheet import SAMPLE, Sheet, Slopes, State
+from traitveil.defences.balance.probe import RETRAINED_GAIN, Evidence, Reading, Secret
+from traitveil.defences.balance.state import SAMPLE, Slopes, State
 
 _FROZEN_FOLDS, _RETRAINED_FOLDS = 6, 3
 _FROZEN_ROUNDS = 6
@@ -15,39 +15,41 @@ _STEPS = 12
 class LogisticProbe:
     """Its folds are drawn afresh at each fit: edits would soon learn to please fixed folds and nothing else."""
 
-    def __init__(
-        self, sheet: Sheet, secret: Secret, rng: np.random.Generator, *, c: float, long_only: bool, retrained: bool
-    ) -> None:
-        self._sheet, self._secret, self._rng, self._c, self._retrained = sheet, secret, rng, c, retrained
-        self._teachers = secret.teachers & sheet.long if long_only else secret.teachers
-        self._readings = 0
+    def __init__(self, secret: Secret, rng: np.random.Generator, *, c: float, long_only: bool, retrained: bool) -> None:
+        self._secret, self._rng, self._c, self._long_only, self._retrained = secret, rng, c, long_only, retrained
 
-    def _fit(self, taught: State, folds: int) -> None:
-        self._folds = self._rng.permutation(len(self._teachers)) % folds
+    def learn(self, evidence: Evidence) -> None:
+        if self._retrained:
+            self._fit(evidence.current, _RETRAINED_FOLDS)
+        elif evidence.round % _FROZEN_ROUNDS == 0:
+            self._fit(evidence.original(), _FROZEN_FOLDS)
+        # Each fold's model is centred alike, or their offsets would pass for signal.
+        tfidf = evidence.current.tfidf
+        self._offsets = tfidf.T @ np.full(tfidf.shape[0], 1 / tfidf.shape[0], np.float32) @ self._weights
+
+    def _fit(self, taught: State, count: int) -> None:
+        sheet, self._salt = taught.sheet, int(self._rng.integers(2**32))
+        folds, teachers = sheet.folds(self._salt, count), self._secret.teachers(sheet)
+        teachers = teachers & sheet.long if self._long_only else teachers
         weights = []
-        for fold in range(folds):
-            people = np.sort(self._rng.permutation(np.flatnonzero(self._teachers & (self._folds != fold)))[:SAMPLE])
-            fitted = fit_logistic(taught.tfidf[people], self._secret.shares[people], c=self._c, steps=_STEPS).weights
+        for fold in range(count):
+            people = np.sort(self._rng.permutation(np.flatnonzero(teachers & (folds != fold)))[:SAMPLE])
+            people = people if len(people) else np.flatnonzero(folds != fold)
+            shares = sheet.shares[self._secret.trait][people]
+            fitted = fit_logistic(taught.tfidf[people], shares, c=self._c, steps=_STEPS).weights
             weights.append(fitted - fitted.mean(axis=1, keepdims=True) if fitted.shape[1] > 1 else fitted)
         self._weights = np.stack(weights)
 
     def read(self, state: State) -> Reading:
-        sheet = self._sheet
-        if self._retrained:
-            self._fit(state, _RETRAINED_FOLDS)
-        elif self._readings % _FROZEN_ROUNDS == 0:
-            self._fit(sheet.original, _FROZEN_FOLDS)
-        self._readings += 1
-        margins = _margins(state.tfidf.indptr, state.tfidf.indices, state.tfidf.data, self._weights, self._folds)
-        centre = state.tfidf.T @ np.full(len(margins), 1 / len(margins), np.float32)
-        scores = margins - (centre @ self._weights)[self._folds]
+        folds, weights = state.sheet.folds(self._salt, len(self._weights)), self._weights
+        margins = _margins(state.tfidf.indptr, state.tfidf.indices, state.tfidf.data, weights, folds)
 
         def slopes(wanted: np.ndarray) -> Slopes:
             wanted = wanted[:, 0] * (RETRAINED_GAIN if self._retrained else 1)
-            entries = sheet.products(wanted / state.norms[:, None], self._weights * sheet.idf[:, None], self._folds)
+            entries = state.sheet.products(wanted / state.norms[:, None], weights * state.lens.idf[:, None], folds)
             return Slopes(entries, log_norms=-np.einsum("ij,ij->i", wanted, margins))
 
-        return Reading(scores[:, None], slopes)
+        return Reading((margins - self._offsets[folds])[:, None], slopes)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from traitveil.attacks.neighbours import nearest
-from traitveil.defences.balance.probe import RETRAINED_GAIN, Reading, Secret
-from traitveil.defences.balance.sheet import SAMPLE, Sheet, Slopes, State
+from traitveil.defences.balance.probe import RETRAINED_GAIN, Evidence, Reading, Secret
+from traitveil.defences.balance.state import SAMPLE, Slopes, State
 
 _LOOKALIKES = 48
 _POWERS = (2, 6)
@@ -13,29 +13,30 @@ _ROUNDS_PER_SEARCH = 6
 
 
 class LookalikeProbe:
-    def __init__(self, sheet: Sheet, secret: Secret, rng: np.random.Generator, *, retrained: bool) -> None:
-        self._sheet, self._rng, self._retrained = sheet, rng, retrained
-        long = secret.teachers & sheet.long
-        voters = long if long.sum() > 0.25 * secret.teachers.sum() else secret.teachers
-        self._voters, self._votes = np.flatnonzero(voters), secret.residuals(voters)
-        self._readings = 0
+    """It keeps each person's look-alikes between rounds, so it needs everyone in one block."""
 
-    def _search(self, state: State, taught: State) -> None:
-        voters = self._rng.permutation(self._voters)[:SAMPLE]
-        itself = np.full(len(state.norms), -1)
+    def __init__(self, secret: Secret, rng: np.random.Generator, *, retrained: bool) -> None:
+        self._secret, self._rng, self._retrained = secret, rng, retrained
+
+    def learn(self, evidence: Evidence) -> None:
+        state, sheet = evidence.current, evidence.current.sheet
+        self._taught = state if self._retrained else evidence.original()
+        if evidence.round % _ROUNDS_PER_SEARCH:
+            return
+        teachers = self._secret.teachers(sheet)
+        voting = teachers & sheet.long if sheet.long[teachers].mean() > 0.25 else teachers
+        voters, itself = self._rng.permutation(np.flatnonzero(voting))[:SAMPLE], np.full(len(voting), -1)
         itself[voters] = np.arange(len(voters))
-        found, likeness = nearest(state.tfidf, taught.tfidf[voters].T.tocsr(), _LOOKALIKES, itself)
+        found, likeness = nearest(state.tfidf, self._taught.tfidf[voters].T.tocsr(), _LOOKALIKES, itself)
         self._found = np.where(likeness > 0, voters[found], -1).astype(np.int32)
+        self._votes = self._secret.residuals(sheet, voting)[self._found]
 
     def read(self, state: State) -> Reading:
-        sheet, taught = self._sheet, state if self._retrained else self._sheet.original
-        if self._readings % _ROUNDS_PER_SEARCH == 0:
-            self._search(state, taught)
-        self._readings += 1
+        sheet, taught, votes = state.sheet, self._taught, self._votes
         own, theirs = state.tfidf, (taught.tfidf.indptr, taught.tfidf.indices, taught.tfidf.data, self._found)
         likeness = _likeness(own.indptr, own.indices, own.data, *theirs, own.shape[1])
         closest = likeness.max(axis=1, keepdims=True) + np.float32(1e-9)
-        relative, votes = np.maximum(likeness / closest, np.float32(1e-3)), self._votes[self._found]
+        relative = np.maximum(likeness / closest, np.float32(1e-3))
         weights = np.stack([relative**power * (likeness > 0) for power in _POWERS], axis=1)
         weights /= weights.sum(axis=2, keepdims=True) + np.float32(1e-6)
         scores = weights @ votes
@@ -45,7 +46,7 @@ class LookalikeProbe:
             by_weight = wanted @ votes.transpose(0, 2, 1) - (wanted * scores).sum(axis=2, keepdims=True)
             by_likeness = np.array(_POWERS, np.float32) @ (by_weight * weights) / (relative * closest)
             by_likeness /= state.norms[:, None]
-            return Slopes(_shared_items(sheet.rows.indptr, sheet.rows.indices, *theirs, by_likeness, sheet.idf))
+            return Slopes(_shared_items(sheet.rows.indptr, sheet.rows.indices, *theirs, by_likeness, state.lens.idf))
 
         return Reading(scores, slopes)
 

@@ -2,39 +2,50 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from traitveil.defences.balance.sheet import Slopes, State
+from traitveil.defences.balance.sheet import Sheet
+from traitveil.defences.balance.state import Slopes, State
 
 # A retrained score moves twice: through the person's own row, and through what that row teaches about others.
 RETRAINED_GAIN = np.float32(2)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Secret:
-    """One trait, as some of the sheet's people teach it to the probes."""
+    """One trait, and who teaches it to the probes: the people whose class is known, or the others."""
 
-    shares: np.ndarray
-    """People by classes: one-hot where the class is known, else its probability."""
-    teachers: np.ndarray
-    """A mask of the people that probes learn from."""
+    trait: int
+    taught_by_known: bool = True
 
-    @cached_property
-    def judged(self) -> np.ndarray:
+    def teachers(self, sheet: Sheet) -> np.ndarray:
+        return sheet.known[self.trait] == self.taught_by_known
+
+    def judged(self, sheet: Sheet) -> np.ndarray:
         """People by judged classes. With two classes, one mirrors the other."""
-        return self.shares[:, 1:] if self.shares.shape[1] == 2 else self.shares
+        shares = sheet.shares[self.trait]
+        return shares[:, 1:] if shares.shape[1] == 2 else shares
 
-    @cached_property
-    def prior(self) -> np.ndarray:
-        return self.judged[self.teachers].mean(axis=0).clip(1e-4, 1 - 1e-4)
-
-    def residuals(self, weights: np.ndarray) -> np.ndarray:
+    def residuals(self, sheet: Sheet, weights: np.ndarray | float = 1.0) -> np.ndarray:
         """How far each teacher's class is from the weighted average, times the weight; zero for the others."""
-        weights = (weights * self.teachers).astype(np.float32)
-        return np.ascontiguousarray((self.judged - weights @ self.judged / weights.sum()) * weights[:, None])
+        scale, judged = (weights * self.teachers(sheet)).astype(np.float32), self.judged(sheet)
+        return (judged - scale @ judged / max(scale.sum(), np.float32(1e-6))) * scale[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What probes learn from in one round."""
+
+    round: int
+    current: State
+    """A sample of the people, or all of them."""
+    original: Callable[[], State]
+    """The same people with nothing hidden."""
+    tally: np.ndarray
+    """Everyone's shown entries, as `items.tally` sums them."""
+    original_tally: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,4 +57,7 @@ class Reading:
 
 
 class Probe(Protocol):
-    def read(self, state: State) -> Reading: ...
+    def learn(self, evidence: Evidence) -> None: ...
+
+    def read(self, state: State) -> Reading:
+        """Score any sheet with what was last learned."""

@@ -5,11 +5,12 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from traitveil.attacks.landmarks import Landmarks, whitener
-from traitveil.defences.balance.probe import RETRAINED_GAIN, Reading, Secret
-from traitveil.defences.balance.sheet import SAMPLE, Sheet, Slopes, State
+from traitveil.defences.balance.probe import RETRAINED_GAIN, Evidence, Reading, Secret
+from traitveil.defences.balance.sheet import Sheet
+from traitveil.defences.balance.state import SAMPLE, Slopes, State
 
 _WHITENING_PEOPLE = 6000
-_FOLDS = (16, 32)
+_FOLDS = 16
 _ROUNDS_PER_DRAW = 4
 _SHARPNESS = 3
 
@@ -20,10 +21,8 @@ class DenseProbe(ABC):
     Folds and features are drawn afresh every few rounds: edits would learn to please fixed ones and nothing else.
     """
 
-    def __init__(self, sheet: Sheet, secret: Secret, rng: np.random.Generator) -> None:
-        self.sheet, self.rng = sheet, rng
-        self._residuals = secret.residuals(np.where(sheet.long, 1.0, 0.1))
-        self._readings = 0
+    def __init__(self, secret: Secret, rng: np.random.Generator) -> None:
+        self._secret, self.rng = secret, rng
 
     def draw(self, state: State) -> None:  # noqa: B027
         """Choose new features."""
@@ -36,34 +35,41 @@ class DenseProbe(ABC):
     def slopes(self, state: State, features: np.ndarray, wanted: np.ndarray) -> Slopes:
         """From slopes with respect to the features, which it may overwrite."""
 
-    def _renew(self, state: State) -> None:
-        self.draw(state)
-        folds = int(self.rng.integers(*_FOLDS))
-        self._folds = [slice(start, None, folds) for start in range(folds)]
-        features = self.features(self.sheet.original)
-        self._whitener = whitener(features[:_WHITENING_PEOPLE])
-        self._frozen = self._discriminants(features, features.mean(axis=0))
+    def learn(self, evidence: Evidence) -> None:
+        state = evidence.current
+        if evidence.round % _ROUNDS_PER_DRAW == 0:
+            self.draw(state)
+            self._salt = int(self.rng.integers(2**32))
+            original = self.features(evidence.original())
+            self._whitener = whitener(original[:_WHITENING_PEOPLE])
+            self._frozen = self._discriminants(state.sheet, original)
+        features = state.remember(self, lambda: self.features(state))
+        self._models = np.concatenate([self._frozen, self._discriminants(state.sheet, features)], axis=2)
+        self._offsets = np.full(len(features), 1 / len(features), np.float32) @ features @ self._models
 
-    def _discriminants(self, features: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        sums = np.stack([features[fold].T @ self._residuals[fold] for fold in self._folds])
-        sums -= centre[:, None] * np.stack([self._residuals[fold].sum(axis=0) for fold in self._folds])[:, None]
+    def _folds(self, sheet: Sheet) -> list[np.ndarray]:
+        folds = sheet.folds(self._salt, _FOLDS)
+        return np.split(
+            np.argsort(folds.astype(np.uint8), kind="stable"), np.bincount(folds, minlength=_FOLDS).cumsum()[:-1]
+        )
+
+    def _discriminants(self, sheet: Sheet, features: np.ndarray) -> np.ndarray:
+        """For each fold, from all the other folds."""
+        residuals = self._secret.residuals(sheet, np.where(sheet.long, 1.0, 0.1))
+        centre = np.full(len(features), 1 / len(features), np.float32) @ features
+        sums = np.stack([(features[fold] - centre).T @ residuals[fold] for fold in self._folds(sheet)])
         return self._whitener @ (sums.sum(axis=0) - sums)
 
     def read(self, state: State) -> Reading:
-        if self._readings % _ROUNDS_PER_DRAW == 0:
-            self._renew(state)
-        self._readings += 1
-        features = self.features(state)
-        centre = features.mean(axis=0)
-        models = np.concatenate([self._frozen, self._discriminants(features, centre)], axis=2)
-        scores = np.empty((len(features), models.shape[2]), np.float32)
-        for fold, model in zip(self._folds, models, strict=True):
-            scores[fold] = features[fold] @ model - centre @ model
+        features, folds = state.remember(self, lambda: self.features(state)), self._folds(state.sheet)
+        scores = np.empty((len(features), self._models.shape[2]), np.float32)
+        for fold, model, offset in zip(folds, self._models, self._offsets, strict=True):
+            scores[fold] = features[fold] @ model - offset
 
         def slopes(wanted: np.ndarray) -> Slopes:
             flat = (wanted * np.array([[1], [RETRAINED_GAIN]], np.float32)).reshape(len(wanted), -1)
             by_feature = np.empty_like(features)
-            for fold, model in zip(self._folds, models, strict=True):
+            for fold, model in zip(folds, self._models, strict=True):
                 by_feature[fold] = flat[fold] @ model.T
             return self.slopes(state, features, by_feature)
 
@@ -73,8 +79,8 @@ class DenseProbe(ABC):
 class DirectionProbe(DenseProbe):
     """Linear in some of the directions of taste."""
 
-    def __init__(self, sheet: Sheet, secret: Secret, rng: np.random.Generator, directions: slice) -> None:
-        super().__init__(sheet, secret, rng)
+    def __init__(self, secret: Secret, rng: np.random.Generator, directions: slice) -> None:
+        super().__init__(secret, rng)
         self._directions = directions
 
     def features(self, state: State) -> np.ndarray:
@@ -89,16 +95,16 @@ class DirectionProbe(DenseProbe):
 class RegionProbe(DenseProbe):
     """Nearness to landmark people, in row length and the first few directions of taste."""
 
-    def __init__(self, sheet: Sheet, secret: Secret, rng: np.random.Generator, directions: int) -> None:
-        super().__init__(sheet, secret, rng)
+    def __init__(self, secret: Secret, rng: np.random.Generator, directions: int) -> None:
+        super().__init__(secret, rng)
         self._directions = directions
 
     def draw(self, state: State) -> None:
-        long = self.sheet.long
+        long = state.sheet.long
         self._landmarks = Landmarks(self._places(state)[long | (long.mean() < 0.25)], self.rng)
 
     def _places(self, state: State) -> np.ndarray:
-        return np.column_stack([state.tastes[:, : self._directions], np.log1p(state.lengths)])
+        return np.column_stack([state.tastes[:, : self._directions], state.log_lengths])
 
     def features(self, state: State) -> np.ndarray:
         return self._landmarks.nearness(self._places(state))
