@@ -14,6 +14,7 @@ from traitveil.data.made_up import made_up_shop
 from traitveil.data.traits import Trait
 from traitveil.evaluation.metrics import auc
 from traitveil.evaluation.trial import Trial
+from traitveil.thread_warnings import steady_warnings
 
 PEOPLE, TAUGHT = 240, 160
 TESTED = np.arange(TAUGHT, PEOPLE)
@@ -69,6 +70,7 @@ def test_the_same_seed_gives_the_same_guess_whoever_else_is_asked_about(name):
     assert again(world()[0], TESTED[:7]) == pytest.approx(first(world()[0], TESTED)[:7], abs=1e-3)
 
 
+@steady_warnings()
 def test_no_test_fold_label_reaches_any_attacker():
     """Every attacker scores a fold the same when that fold's labels are turned round."""
     signals, shop = world()

@@ -23,6 +23,7 @@ from traitveil.evaluation.trial import FROZEN, INFORMED, RETRAINED, Trial
 from traitveil.evaluation.utility import RecommendationTest
 from traitveil.parallel import thread_map
 from traitveil.studies.notebook import Notebook
+from traitveil.thread_warnings import steady_warnings
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class Contest:
         """A row's draws do not depend on which other rows are run, or in what order."""
         return np.random.default_rng([self._seed, zlib.crc32(purpose.encode())])
 
+    @steady_warnings()
     def run(self, methods: Sequence[str], budgets: Sequence[float], notebook: Notebook) -> list[Row]:
         """The unedited data's row, then one for each method and budget."""
         cells = [(method, budget) for method in methods for budget in budgets]

@@ -1,6 +1,5 @@
 """The thesis's over- and under-samplers, through imbalanced-learn. They only ever see training people."""
 
-import warnings
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -44,8 +43,6 @@ class Sampler:
             sampler.set_params(random_state=lesson.seed)
         place_in_class = (lesson.shares.cumsum(axis=0) * lesson.shares).sum(axis=1)
         lesson = lesson.part(place_in_class <= 2 * self.most_of_a_class / lesson.class_count)
-        # Many people have the same few friends, which k-means remarks on.
-        warnings.filterwarnings("ignore", "Number of distinct clusters")
         # Some samplers fail on sparse arrays and others on sparse matrices. The random ones take either.
         given = lesson.rows if self.estimator.startswith("Random") else lesson.rows.toarray()
         try:

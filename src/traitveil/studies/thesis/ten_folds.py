@@ -1,6 +1,5 @@
 """A trial as the thesis runs it: ten stratified folds, and accuracy, AUC and F1 for each attacker."""
 
-import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,8 +15,7 @@ from traitveil.errors import InputError
 from traitveil.evaluation.cohort import choose_cohort
 from traitveil.evaluation.metrics import auc
 from traitveil.evaluation.trial import FROZEN, RETRAINED, UNPROTECTED, Scores, Trial
-
-logger = logging.getLogger(__name__)
+from traitveil.thread_warnings import steady_warnings
 
 FOLDS = 10
 MEASURES = ("accuracy", "auc", "f1")
@@ -96,6 +94,7 @@ class TenFolds(Trial):
             "folds_tested": len(self.tests),
         }
 
+    @steady_warnings()
     def rows(self, versions: Iterable[Version]) -> list[Row]:
         """For each version and attacker: the unprotected scores, and the frozen and retrained ones beside them."""
         unprotected, rows = self._measures(self.unprotected), []
