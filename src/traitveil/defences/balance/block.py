@@ -16,7 +16,7 @@ from traitveil.defences.entries import Entries
 from traitveil.defences.protocol import Problem
 
 _MOMENTUM = 0.7
-_CLIP = 6
+_CLIP = 4
 _FADE = 0.06
 _FLOOR = 0.1
 

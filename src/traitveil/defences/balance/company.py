@@ -3,6 +3,7 @@
 import numpy as np
 
 from traitveil.data.sparse import Matrix, entry_owners
+from traitveil.defences.balance.kernels import entry_products
 from traitveil.defences.balance.probe import Evidence, Reading, Secret
 from traitveil.defences.balance.state import Slopes, State
 from traitveil.defences.balance.tastes import DenseProbe
@@ -27,7 +28,9 @@ class FriendProbe:
 
         def slopes(wanted: np.ndarray) -> Slopes:
             by_sum = wanted[:, 0] / friends
-            return Slopes(state.sheet.products(np.column_stack([by_sum, -(by_sum * scores).sum(axis=1)]), self._votes))
+            return Slopes(
+                entry_products(state.sheet.rows, np.column_stack([by_sum, -(by_sum * scores).sum(axis=1)]), self._votes)
+            )
 
         return Reading(scores[:, None], slopes)
 

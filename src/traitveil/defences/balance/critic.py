@@ -3,11 +3,12 @@
 import numpy as np
 
 _CURVED = np.float32(0.4)
-_TAILS = np.float32(0.4)
+# Gentle, or people far out in a tail, who are the most exposed, would feel no pressure at all.
+_TAILS = np.float32(0.04)
 
 
 class Squash:
-    """Standardises each row of its inputs and flattens the tails, as ranks would."""
+    """Standardises each row of its inputs and softens the tails."""
 
     def __init__(self, inputs: np.ndarray) -> None:
         self._centre = inputs.mean(axis=1, keepdims=True)

@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from traitveil.data.sparse import Matrix, row_lengths
+from traitveil.defences.balance.kernels import unless_one
 from traitveil.defences.balance.probe import RETRAINED_GAIN, Evidence, Reading, Secret
 from traitveil.defences.balance.sheet import Sheet
 from traitveil.defences.balance.state import Slopes, State
@@ -32,7 +33,8 @@ class ItemProbe:
     def learn(self, evidence: Evidence) -> None:
         if evidence.round == 0:
             counts, sample = evidence.current.lens.counts, evidence.current.sheet.rows.indices[:1_000_000]
-            self._bands = np.searchsorted(np.quantile(counts[sample], np.arange(1, _BANDS) / _BANDS), counts)
+            edges = np.quantile(counts[sample], np.arange(1, _BANDS) / _BANDS)
+            self._bands = np.searchsorted(edges, counts).astype(np.uint8)
         elif not self._retrained:
             return
         sums = evidence.tally if self._retrained else evidence.original_tally
@@ -45,9 +47,9 @@ class ItemProbe:
         taught = (state.live, state.lengths) if self._retrained else (np.ones_like(state.live), sheet.lengths)
         residuals = (self._secret.judged(sheet) - prior) * self._weights(sheet, taught[1])[:, None]
         own = (taught[0], self._secret.teachers(sheet), residuals)
-        columns = (self._leanings, self._holders, self._bands.astype(np.uint8), state.lens.idf)
+        columns = (self._leanings, self._holders, self._bands, state.lens.idf)
         scales = (np.minimum(prior, 1 - prior) / 2, 1 / (prior * (1 - prior)))
-        inputs = (sheet.rows.indptr, sheet.rows.indices, state.live, *own, *columns, *scales)
+        inputs = (sheet.rows.indptr, sheet.rows.indices, state.live, *own, *columns, *scales, unless_one(len(prior)))
         scores = np.zeros((len(residuals), _BANDS + 3, len(prior)), np.float32)
         _sweep(*inputs, scores, np.zeros(0, np.float32))
         scores /= state.norms[:, None, None]
@@ -75,6 +77,7 @@ def _sweep(
     idf: np.ndarray,
     saturation: np.ndarray,
     precision: np.ndarray,
+    width: int | None,
     per_person: np.ndarray,
     per_entry: np.ndarray,
 ) -> None:
@@ -82,13 +85,13 @@ def _sweep(
     backwards, one = len(per_entry) > 0, np.float32(1)
     for person in range(len(starts) - 1):
         mine, residual = per_person[person], residuals[person]
-        for entry in range(starts[person], starts[person + 1]):
+        for entry in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
             if not (backwards or live[entry]):
                 continue
             item, own = np.uint32(columns[entry]), np.float32(taught[entry] and teachers[person])
             others, band, weight, total = holders[item] - own, bands[item], idf[item], np.float32(0)
             shrink, per_root = one / (others + np.float32(6)), one / np.sqrt(others + one)
-            for k in range(len(residual)):
+            for k in range(1 if width is None else width):
                 leaning = leanings[item, k] - own * residual[k]
                 rate, standardised = leaning * shrink, leaning * per_root
                 evidence = standardised * standardised * precision[k]

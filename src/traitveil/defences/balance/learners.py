@@ -1,9 +1,9 @@
 """Probes that are real logistic regressions, cross-fitted."""
 
 import numpy as np
-from numba import njit
 
 from traitveil.attacks.linear import fit_logistic
+from traitveil.defences.balance.kernels import entry_products, row_sums
 from traitveil.defences.balance.probe import RETRAINED_GAIN, Evidence, Reading, Secret
 from traitveil.defences.balance.state import SAMPLE, Slopes, State
 
@@ -39,28 +39,15 @@ class LogisticProbe:
             fitted = fit_logistic(taught.tfidf[people], shares, c=self._c, steps=_STEPS).weights
             weights.append(fitted - fitted.mean(axis=1, keepdims=True) if fitted.shape[1] > 1 else fitted)
         self._weights = np.stack(weights)
+        self._per_entry = self._weights * taught.lens.idf[:, None]
 
     def read(self, state: State) -> Reading:
         folds, weights = state.sheet.folds(self._salt, len(self._weights)), self._weights
-        margins = _margins(state.tfidf.indptr, state.tfidf.indices, state.tfidf.data, weights, folds)
+        margins = row_sums(state.tfidf, weights, folds)
 
         def slopes(wanted: np.ndarray) -> Slopes:
             wanted = wanted[:, 0] * (RETRAINED_GAIN if self._retrained else 1)
-            entries = state.sheet.products(wanted / state.norms[:, None], weights * state.lens.idf[:, None], folds)
+            entries = entry_products(state.sheet.rows, wanted / state.norms[:, None], self._per_entry, folds)
             return Slopes(entries, log_norms=-np.einsum("ij,ij->i", wanted, margins))
 
         return Reading((margins - self._offsets[folds])[:, None], slopes)
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _margins(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray, folds: np.ndarray
-) -> np.ndarray:
-    """Each person's row times the weights of their own fold."""
-    margins = np.zeros((len(folds), weights.shape[2]), np.float32)
-    for person in range(len(folds)):
-        table, mine = weights[folds[person]], margins[person]
-        for entry in range(starts[person], starts[person + 1]):
-            for k in range(len(mine)):
-                mine[k] += values[entry] * table[np.uint32(columns[entry]), k]
-    return margins

@@ -21,7 +21,7 @@ from traitveil.defences.protocol import Problem
 logger = logging.getLogger(__name__)
 
 ROUNDS = 36
-_STEP, _LAST_STEP = 0.14, 0.25
+_STEP, _LAST_STEP = 0.18, 0.15
 _RIDGES = (0.6, 0.08)
 _RAMP = 0.35
 _SETTLED = 0.05

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 
 from traitveil.attacks.protocol import LONG_ROW
 from traitveil.data.sparse import Matrix, row_lengths
@@ -52,13 +51,6 @@ class Sheet:
             None if self.details is None else self.details[self.entries_of(people)],
         )
 
-    def products(self, per_person: np.ndarray, per_column: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
-        """For each entry, its person's vector times its column's. With `folds`, there is a table for each fold."""
-        if folds is None:
-            per_column, folds = per_column[None], np.zeros(len(per_person), np.intp)
-        left, right = np.ascontiguousarray(per_person, np.float32), np.ascontiguousarray(per_column, np.float32)
-        return _products(self.rows.indptr, self.rows.indices, left, right, folds)
-
 
 def joined(sheets: Sequence[Sheet], order: np.ndarray) -> tuple[Sheet, np.ndarray]:
     """The people of all the sheets in this order, and where each of their entries was."""
@@ -79,18 +71,3 @@ def entry_origins(rows: Matrix, people: np.ndarray) -> np.ndarray:
     lengths = row_lengths(rows)[people]
     shifts = rows.indptr[people] - (np.cumsum(lengths, dtype=lengths.dtype) - lengths)
     return np.repeat(shifts, lengths) + np.arange(lengths.sum(), dtype=shifts.dtype)
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _products(
-    starts: np.ndarray, columns: np.ndarray, left: np.ndarray, right: np.ndarray, folds: np.ndarray
-) -> np.ndarray:
-    products = np.empty(len(columns), np.float32)
-    for person in range(len(starts) - 1):
-        mine, table = left[person], right[folds[person]]
-        for entry in range(starts[person], starts[person + 1]):
-            column, total = np.uint32(columns[entry]), np.float32(0)
-            for k in range(len(mine)):
-                total += mine[k] * table[column, k]
-            products[entry] = total
-    return products

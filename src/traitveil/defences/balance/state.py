@@ -8,6 +8,7 @@ import numpy as np
 
 from traitveil.attacks.features import TASTES, leading_directions, unit_rows
 from traitveil.data.sparse import row_lengths, select_entries, with_values
+from traitveil.defences.balance.kernels import entry_products, row_sums
 from traitveil.defences.balance.sheet import Sheet
 
 Value = TypeVar("Value")
@@ -23,7 +24,6 @@ class Lens:
         self.basis = leading_directions(unit_rows(sample.rows[:SAMPLE], self.idf), TASTES, rng)
         # Added to each squared norm, it keeps slopes finite for a row that has lost everything.
         self.slack = np.median(self.idf) ** 2 / 4
-        self.column_terms = np.column_stack([self.basis * self.idf[:, None], self.idf**2, np.ones_like(self.idf)])
 
 
 class State:
@@ -37,7 +37,7 @@ class State:
         self.log_lengths = np.log1p(self.lengths)
         self.norms = np.sqrt(self.shown @ lens.idf**2 + lens.slack)
         self.tfidf = with_values(self.shown, lens.idf.take(self.shown.indices) / np.repeat(self.norms, lengths))
-        self.tastes = self.tfidf @ lens.basis
+        self.tastes = row_sums(self.tfidf, lens.basis)
         self._memory: dict[int, Any] = {}
 
     def remember(self, owner: object, compute: Callable[[], Value]) -> Value:
@@ -72,6 +72,10 @@ class Slopes:
         """Apply the chain rule."""
         by_taste = np.broadcast_to(self.tastes, state.tastes.shape)
         by_norm = self.log_norms - np.einsum("ij,ij->i", by_taste, state.tastes)
-        norms = state.norms[:, None]
-        per_person = [by_taste / norms, by_norm[:, None] / (2 * norms**2), self.log_lengths / (1 + state.lengths)]
-        return self.entries + state.sheet.products(np.column_stack(per_person), state.lens.column_terms)
+        sheet, idf = state.sheet, state.lens.idf.take(state.sheet.rows.indices)
+        slopes = entry_products(sheet.rows, by_taste / state.norms[:, None], state.lens.basis)
+        slopes += idf * sheet.spread(by_norm / (2 * state.norms**2))
+        slopes *= idf
+        slopes += sheet.spread(self.log_lengths / (1 + state.lengths))
+        slopes += self.entries
+        return slopes

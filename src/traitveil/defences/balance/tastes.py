@@ -133,6 +133,5 @@ class ThresholdProbe(DenseProbe):
         return np.tanh(distances, out=distances).reshape(len(distances), -1)
 
     def slopes(self, state: State, features: np.ndarray, wanted: np.ndarray) -> Slopes:
-        wanted *= 1 - features * features
-        by_axis = wanted.reshape(len(wanted), *self._steps.shape).sum(axis=1) * self._sharpness
-        return Slopes(tastes=by_axis @ self._axes.T)
+        wanted -= wanted * features * features
+        return Slopes(tastes=wanted @ np.tile((self._axes * self._sharpness).T, (len(self._steps), 1)))
