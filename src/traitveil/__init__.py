@@ -6,6 +6,21 @@ from typing import TYPE_CHECKING, Any
 from traitveil.errors import InputError
 
 if TYPE_CHECKING:
+    from traitveil.api.apply import apply as apply
+    from traitveil.api.audit import audit as audit
+    from traitveil.api.check_release import check_release as check_release
+    from traitveil.api.clean import clean as clean
+    from traitveil.api.cloak import cloak as cloak
+    from traitveil.api.compare import compare as compare
+    from traitveil.api.demo import demo as demo
+    from traitveil.api.explain import explain as explain
+    from traitveil.api.places import places as places
+    from traitveil.api.protect import protect as protect
+    from traitveil.api.serve import serve as serve
+    from traitveil.api.study import study as study
+    from traitveil.api.tokenise import tokenise as tokenise
+    from traitveil.api.verify import verify as verify
+    from traitveil.api.withdraw import withdraw as withdraw
     from traitveil.data.dataset import Dataset as Dataset
     from traitveil.data.loading import load as load
 

@@ -63,7 +63,7 @@ class _Run:
             self._blocks = self._blocks.map(_with_fair_budget, settled / self._entries)
 
     def result(self) -> Blocks[Signals]:
-        if self._traits:
+        if self._traits and self._blocks.total(lambda block: block.budget):
             self._press()
         return self._blocks.map(Block.result)
 
