@@ -161,3 +161,9 @@ def test_the_command_keeps_a_column_and_a_locked_item(cli, shop_folder, tmp_path
     before, after = (pl.read_csv(folder / "footprints.csv") for folder in (shop_folder, tmp_path / "out" / "data"))
     assert set(after.rows()) < set(before.rows())
     assert np.sum(after["item"].to_numpy() < 100) == np.sum(before["item"].to_numpy() < 100)
+
+
+def test_balance_closes_a_perfect_leak(telling_crowd):
+    result = traitveil.protect(telling_crowd, "side", budget=0.2, seed=0, **QUICK)
+    assert result.summary["leakage"]["unprotected"] == 1
+    assert result.passed

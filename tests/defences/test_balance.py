@@ -5,7 +5,9 @@ import pytest
 
 from traitveil.attacks.panel import choose_panel
 from traitveil.data.made_up import made_up_shop
+from traitveil.data.signals import Signals
 from traitveil.data.sparse import binary_matrix, column_counts, entry_rows
+from traitveil.data.traits import Trait
 from traitveil.defences.balance import splitting
 from traitveil.defences.balance.block import start_block
 from traitveil.defences.balance.company import DetailProbe, FriendProbe
@@ -70,6 +72,13 @@ def test_the_budget_is_not_spent_for_its_own_sake(shop):
     assert edit_cost(signals, balanced(signals, shop.trait("politics"), budget=0.9))["removed"] < 0.2
     silent = made_up_shop(1200, strength=0)
     assert edit_cost(silent.signals(), balanced(silent.signals(), silent.trait("politics")))["removed"] == 0
+
+
+def test_items_that_nobody_shares_tell_nothing():
+    owners = np.repeat(np.arange(400), np.random.default_rng(0).integers(10, 30, 400))
+    signals = Signals(binary_matrix(owners, np.arange(len(owners)), (400, len(owners))))
+    trait = Trait("side", ("a", "b"), (np.arange(400) % 3 == 0).astype(int))
+    assert balanced(signals, trait).footprints.nnz == len(owners)
 
 
 def test_the_critic_sees_a_difference_in_spread():

@@ -29,6 +29,7 @@ def test_a_perfect_score_has_an_interval():
 
 def test_few_people_are_inconclusive_not_safe():
     assert estimate(0.5, people=40).verdict == "inconclusive"
+    assert estimate(0.62, *[0.5] * 30, people=400).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("name", ["politics", "region"])

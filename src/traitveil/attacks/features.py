@@ -44,6 +44,8 @@ def unit_rows(rows: Matrix, column_weights: np.ndarray) -> Matrix:
 
 def leading_directions(rows: Matrix, rank: int, rng: np.random.Generator, passes: int = 3) -> np.ndarray:
     """The top right singular vectors, columns by at most `rank`, by randomised subspace iteration."""
+    if not rows.nnz:
+        return np.zeros((rows.shape[1], 1), np.float32)
     sketch = rng.standard_normal((rows.shape[0], rank + 8), np.float32)
     for _ in range(passes):
         sketch = _principal_axes(rows @ (rows.T @ sketch))

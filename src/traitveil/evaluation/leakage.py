@@ -66,7 +66,7 @@ def estimate_leakage(
     interval = (max(value - drop, CHANCE), min(value + z_once * mean_error(best), 1.0))
     if interval[0] > CHANCE:
         return Leakage(value, interval, "leaks")
-    too_few = z_once * mean_error(np.zeros(classes)) + folding > _WIDEST_USEFUL_MARGIN
+    too_few = max(z_once * mean_error(np.zeros(classes)) + folding, value - CHANCE) > _WIDEST_USEFUL_MARGIN
     return Leakage(value, interval, "inconclusive" if too_few else "no-leak-found")
 
 

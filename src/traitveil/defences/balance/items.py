@@ -90,7 +90,9 @@ def _sweep(
                 continue
             item, own = np.uint32(columns[entry]), np.float32(taught[entry] and teachers[person])
             others, band, weight, total = holders[item] - own, bands[item], idf[item], np.float32(0)
-            shrink, per_root = one / (others + np.float32(6)), one / np.sqrt(others + one)
+            # With no other holder, all that is left of the leaning is rounding error, which follows the own label.
+            shared = np.float32(others > 0)
+            shrink, per_root = shared / (others + np.float32(6)), shared / np.sqrt(others + one)
             for k in range(1 if width is None else width):
                 leaning = leanings[item, k] - own * residual[k]
                 rate, standardised = leaning * shrink, leaning * per_root
