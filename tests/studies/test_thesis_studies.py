@@ -94,3 +94,18 @@ def test_a_profile_goes_to_people_of_its_class_in_one_fold_only(small):
     assert len({(bytes(row), fold) for row, fold in zip(rows, folds, strict=True)}) == len(set(map(bytes, rows)))
     stacked = study("synthetic-network", small, "politics", people=1000, learners="bayes", ratios=0.2).table
     assert stacked.filter(attacker="netpro-bayes-bayes")["retrained_auc"].count() == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "says"),
+    [
+        ("profile", "--least=2.5", "whole numbers"),
+        ("obfuscation", "--learners=svm", "no learner 'svm'"),
+        ("stacking", "--value=green", "no value 'green'"),
+        ("imbalance", "--share=3", "at most 0.5"),
+        ("synthetic-network", "--methods=blurme", "no method 'blurme' here"),
+    ],
+)
+def test_bad_options_are_refused(cli, shop_folder, tmp_path, name, option, says):
+    run = cli("study", name, shop_folder, "--trait", "politics", option, "--out", tmp_path / "out")
+    assert (run.status, says in run.err) == (2, True)

@@ -43,16 +43,17 @@ def make_plan(
 ) -> Plan:
     if unknown := set(options) - set(StudyOptions.__annotations__):
         raise TypeError(f"a study takes no option {unknown.pop()!r}")
-    methods = listed_names(options["methods"], "--methods") if "methods" in options else list(usual_methods)
+    given: dict[str, Any] = {name: choice for name, choice in options.items() if choice is not None}
+    methods = listed_names(given["methods"], "--methods") if "methods" in given else list(usual_methods)
     for method in methods:
         find_defence(method)
     return Plan(
-        among(options.get("learners", LEARNERS), LEARNERS, "learner"),
+        among(given.get("learners", LEARNERS), LEARNERS, "learner"),
         methods,
-        listed_numbers(options.get("ratios", usual_ratios), "--ratios", 0, 10),
+        listed_numbers(given.get("ratios", usual_ratios), "--ratios", 0, 10),
         None if value is None else 1,
-        options.get("all_folds", False),
-        options.get("seed") or 0,
+        given.get("all_folds", False),
+        given.get("seed", 0),
     )
 
 

@@ -15,7 +15,7 @@ def comparison_page(summary: dict[str, Any]) -> Page:
     measured = [row for row in rows if row["leakage"] is not None]
     sections = _pictures(unedited, measured) if measured else []
     sections.append(Section("Every result", _results(summary, [unedited, *measured])))
-    if skipped := {row["method"]: row["skipped"] for row in rows if row["skipped"]}:
+    if skipped := {f"{r['method']} at {percent(r['budget'])}": r["skipped"] for r in rows if r["skipped"]}:
         sections.append(Section("Not run", [Grid(["Method", "Why"], list(skipped.items()))]))
     sections.append(Section("The methods", [Grid(["Method", "What it does"], list(summary["methods"].items()))]))
     headline, tone = _headline(summary, unedited, bool(measured))
@@ -46,8 +46,10 @@ def _lead(summary: dict[str, Any], skipped: dict[str, str]) -> list[str]:
         winners = [f"{each['method'] or 'none'} up to {percent(each['budget'])}" for each in summary["best_by_budget"]]
         lines.append(f"The best within each budget: {'; '.join(winners)}.")
     if summary["backfired"]:
-        lines.append(f"These backfire, and leak more than the unedited data: {', '.join(summary['backfired'])}.")
-    return lines + [f"Not run: {why}." for why in dict.fromkeys(skipped.values())]
+        lines.append(
+            f"At some budget these backfire, and leak more than the unedited data: {', '.join(summary['backfired'])}."
+        )
+    return lines + [f"Not run: {why.rstrip('.')}." for why in dict.fromkeys(skipped.values())]
 
 
 def _figures(summary: dict[str, Any]) -> list[Figure]:

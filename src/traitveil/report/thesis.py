@@ -95,7 +95,10 @@ def _findings(summary: dict[str, Any]) -> list[Section]:
         header = ["Class", "People", "Friends of known class", "Of their own class"]
         sections.append(Section("Who is friends with whom", [Grid(header, rows)]))
     if ends := summary.get("other_end"):
-        rows = [[e["method"], e["ratio"], *(percent(e[key], 1) for key in ("own", "others", "touched"))] for e in ends]
+        rows = [
+            [e["method"], f"{e['ratio']:g}", *(percent(e[key], 1) for key in ("own", "others", "touched"))]
+            for e in ends
+        ]
         header = ["Method", "Ratio", "Their friends changed", "Others' friends changed", "Others affected"]
         sections.append(Section("The other end of the edge", [Grid(header, rows, "A tenth of the people obfuscate.")]))
     return sections

@@ -12,7 +12,7 @@ import numpy as np
 from traitveil.attacks.panel import Panel
 from traitveil.data.signals import Signals
 from traitveil.data.traits import Trait
-from traitveil.defences.methods import choose_defence
+from traitveil.defences.methods import choose_defence, find_defence
 from traitveil.defences.protocol import Problem
 from traitveil.errors import InputError
 from traitveil.evaluation.assessment import assess
@@ -54,13 +54,17 @@ class Contest:
         if not all(trial.tests for trial in self._trials):
             return [self._unedited, *(_row(*cell, skipped="there are too few people to attack") for cell in cells)]
         rows = [notebook.recall_or(NO_EDIT, lambda: self._unedited)]
-        if not all(notebook.has(repr(cell)) for cell in cells):
+        tables = set(self._before.tables)
+        if any(tables.issuperset(find_defence(cell[0]).needs) and not notebook.has(repr(cell)) for cell in cells):
             self._unedited  # noqa: B018  (the work that all rows share, done before the threads start)
 
         def row(numbered: tuple[int, tuple[str, float]]) -> Row:
             number, (method, budget) = numbered
             logger.info("Comparing, %d of %d: %s at %g%%", number, len(cells), method, 100 * budget)
-            return notebook.recall_or(repr((method, budget)), lambda: self._edited(method, budget))
+            try:
+                return notebook.recall_or(repr((method, budget)), lambda: self._edited(method, budget))
+            except InputError as error:  # a missing table, or a sampler that fails on this version
+                return _row(method, budget, skipped=str(error))
 
         return rows + thread_map(row, enumerate(cells, 1))
 
@@ -76,10 +80,7 @@ class Contest:
         return _row(NO_EDIT, 0.0, **costs, **_leakage(worst.unprotected), verdict=worst.verdict)
 
     def _edited(self, method: str, budget: float) -> Row:
-        try:
-            defence = choose_defence(method, list(self._before.tables))
-        except InputError as error:
-            return _row(method, budget, skipped=str(error))
+        defence = choose_defence(method, list(self._before.tables))
         problem = Problem(self._before, self._traits, self._rng(f"{method} {budget}"), budget)
         after = defence.edit(problem)
         assessments = [assess(trial, after, count_linked=self._linked) for trial in self._trials]

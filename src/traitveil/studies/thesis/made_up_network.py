@@ -51,7 +51,7 @@ def attached_profiles(
     for label, name in enumerate(trait.classes):
         pool = rng.permutation(np.flatnonzero((trait.labels == label) & (row_lengths(rows) > 0)))
         if len(pool) < FOLDS:
-            raise InputError(f"only {len(pool)} people with a profile are {name!r}; the ten folds need one each")
+            raise InputError(f"the ten folds need ten profiles of class {name!r}, and the data has {len(pool)}")
         for fold in range(FOLDS):
             takers = (labels == label) & (folds == fold)
             chosen[takers] = rng.choice(pool[fold::FOLDS], takers.sum())
