@@ -1,6 +1,7 @@
 """Data in blocks of people. Heavy steps are functions of one block, so they run alike in threads and on a cluster."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from traitveil.parallel import thread_map
@@ -41,3 +42,10 @@ class LocalBlocks(Generic[Block]):
     def total(self, work: Callable[..., Any], *shared: Any) -> Any:
         first, *rest = self.gather(work, *shared)
         return sum(rest, first)
+
+
+@dataclass(frozen=True)
+class Each:
+    """Among the `shared` arguments of blocks on a cluster: one value for each block."""
+
+    values: Sequence[Any]

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -30,7 +31,8 @@ def _libraries_after(imports: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _start_worker() -> None:
+def keep_to_one_core() -> None:
+    """For a thread of a pool, ours or a cluster worker's, which already has a thread for each core."""
     _worker.active = True
     _libraries().limit(limits=1, user_api="openmp")  # OpenMP's limit is per thread
 
@@ -41,7 +43,8 @@ def thread_map(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list
     if len(pieces) < 2 or getattr(_worker, "active", False):
         return [work(piece) for piece in pieces]
     with (
+        warnings.catch_warnings(),  # libraries save and restore the filters, which threads can do out of order
         _libraries().limit(limits=1, user_api="blas"),
-        ThreadPoolExecutor(core_count(), initializer=_start_worker) as pool,
+        ThreadPoolExecutor(core_count(), initializer=keep_to_one_core) as pool,
     ):
         return list(pool.map(work, pieces))

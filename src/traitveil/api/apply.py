@@ -2,16 +2,20 @@
 
 import os
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
+from traitveil.api.clustered import open_data
 from traitveil.api.filtered import FilteredResult, filtering_summary
 from traitveil.cloaking.activity import Activity
 from traitveil.cloaking.filtering import without_hidden
 from traitveil.cloaking.policy import Policy
 from traitveil.cloaking.policy_file import open_policy
-from traitveil.data.loading import Data, as_dataset
+from traitveil.data.loading import Data
 from traitveil.report.cloaking import apply_page
 from traitveil.report.page import Page
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -22,10 +26,12 @@ class ApplyResult(FilteredResult):
         return apply_page(self.summary)
 
 
-def apply(policy: Policy | str | os.PathLike[str], data: Data, *, signal: str = "both") -> ApplyResult:
+def apply(
+    policy: Policy | str | os.PathLike[str], data: Data, *, signal: str = "both", client: "Client | None" = None
+) -> ApplyResult:
     """Drop the rows that the policy hides. People and items that it does not know pass, as do all other columns."""
     cloaks, policy_files = open_policy(policy)
-    dataset = as_dataset(data)
+    dataset = open_data(data, client, signal)
     activity = Activity(dataset, dataset.signal_tables(signal))
     hidden = cloaks.hidden_in(activity)
     after = without_hidden(activity, hidden)

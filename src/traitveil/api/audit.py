@@ -1,15 +1,20 @@
 """Measure what a data set gives away."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from traitveil.api.assessed import Assessed, assessed_fields, chosen_traits
+from traitveil.api.clustered import open_data
 from traitveil.attacks.panel import AttackerChoice, choose_panel
-from traitveil.data.loading import Data, as_dataset
+from traitveil.data.loading import Data
 from traitveil.evaluation.assessment import assess
 from traitveil.evaluation.gate import check_max_leakage
 from traitveil.evaluation.trial import Trial
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 class Audit(Assessed):
@@ -25,13 +30,15 @@ def audit(
     max_leakage: float | None = None,
     per_person: bool = False,
     seed: int | None = None,
+    client: "Client | None" = None,
 ) -> Audit:
     """Let attackers who see everyone's entries, and know the trait of four people in five, guess it for the rest.
 
-    `attackers` takes names and scikit-learn classifiers, as in `["default", SGDClassifier()]`.
+    `attackers` takes names and scikit-learn classifiers, as in `["default", SGDClassifier()]`. With a Dask `client`,
+    the footprints stay on its workers.
     """
     check_max_leakage(max_leakage)
-    data = as_dataset(data)
+    data = open_data(data, client, signal)
     traits, signals = chosen_traits(data, trait), data.signals(signal)
     panel, rng = choose_panel(attackers, signals.parts), np.random.default_rng(seed or 0)
     assessments = [assess(Trial(signals, each, panel, rng)) for each in traits]

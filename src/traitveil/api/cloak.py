@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
+from traitveil.api.clustered import open_data
 from traitveil.api.filtered import FilteredResult, filtering_summary
 from traitveil.cloaking.activity import Activity
 from traitveil.cloaking.aims import Aim, take_aim
@@ -24,13 +25,17 @@ from traitveil.cloaking.outcome import cloak_people
 from traitveil.cloaking.policy import Policy
 from traitveil.cloaking.policy_file import open_policy, write_policy
 from traitveil.cloaking.target import DEFAULT_SEARCH_STEPS
-from traitveil.data.loading import Data, as_dataset
+from traitveil.data.loading import Data
 from traitveil.data.output import private_folder
 from traitveil.data.reading import read_table
 from traitveil.data.sparse import Matrix, entry_rows
+from traitveil.data.spread.matrix import fetched
 from traitveil.data.spreadsheet import write_for_people
 from traitveil.report.cloaking import cloak_page
 from traitveil.report.page import Page
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -75,6 +80,7 @@ def cloak(
     search_steps: int = DEFAULT_SEARCH_STEPS,
     per_person: bool = False,
     seed: int | None = None,
+    client: "Client | None" = None,
 ) -> CloakResult:
     """Cloak `users` (ids, or a table with a `user` column), or else everyone who is targeted for the value.
 
@@ -84,7 +90,7 @@ def cloak(
     `locked` items are never hidden. An earlier `policy` is extended.
     """
     check_method(method)
-    dataset = as_dataset(data)
+    dataset = open_data(data, client, signal)
     earlier, policy_files = (None, []) if policy is None else open_policy(policy)
     # Cheap mistakes are caught before the model is fitted.
     lookup = Activity(dataset, dataset.signal_tables(signal or "both"))
@@ -144,7 +150,7 @@ def _target_summary(aim: Aim, people: pl.DataFrame, activity: Activity, hidden: 
     cloaked = people.filter(status=CLOAKED)
     others = aim.scored & ~aim.targeted & (hidden.sum(axis=1) > 0)
     others[activity.locate(people["user"])] = False
-    scores = target.model.scores(activity.rows[others] - hidden[others], activity.columns)
+    scores = target.model.scores(fetched(activity.rows[others]) - hidden[others], activity.columns)
     return {
         **aim.summary,
         "outcomes": _counts(people),

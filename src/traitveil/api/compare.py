@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from traitveil.api.assessed import chosen_traits, counts_linked
 from traitveil.api.tabled import Tabled, listed_names, listed_numbers
@@ -14,8 +14,12 @@ from traitveil.defences.methods import DEFENCES, find_defence
 from traitveil.report.comparison import comparison_page
 from traitveil.report.page import Page
 from traitveil.report.reading import reading_summary
+from traitveil.runs import runs_on
 from traitveil.studies.contest import Contest, best_row
 from traitveil.studies.notebook import Notebook
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 DEFAULT_BUDGETS = (0.1, 0.2, 0.3)
 _DEFAULT_METHODS = ("balance", "suppress", "stereotype-everyone", "random-remove", "attriguard", "blurme")
@@ -45,11 +49,13 @@ def compare(
     attackers: AttackerChoice = None,
     resume: str | os.PathLike[str] | None = None,
     seed: int | None = None,
+    client: "Client | None" = None,
 ) -> Comparison:
     """Run each method at each budget against frozen, retrained and informed attackers. No data is released.
 
     `methods` defaults to one of each family, and "all" means every one. `resume` is a folder that keeps each row
-    as it is finished, so that a later call on the same data computes only those that are missing.
+    as it is finished, so that a later call on the same data computes only those that are missing. With a Dask
+    `client`, each row is a task, and each worker gets a copy of the data.
     """
     shares, linked = listed_numbers(budgets, "--budgets", 0, 1), counts_linked(threat)
     data = as_dataset(data)
@@ -66,7 +72,9 @@ def compare(
         [*settings, list(panel.attackers), repr(attackers)],
         arrays + [each.labels for each in traits],
     )
-    unedited, *rows = Contest(before, traits, panel, seed or 0, linked=linked).run([*descriptions], shares, notebook)
+    contest = Contest(before, traits, panel, seed or 0, linked=linked)
+    with runs_on(client):
+        unedited, *rows = contest.run([*descriptions], shares, notebook)
     best = best_row(unedited, rows)
     winners = {share: best_row(unedited, [row for row in rows if row["budget"] <= share]) for share in shares}
     folders = {path.parent for path in data.sources}

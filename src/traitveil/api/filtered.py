@@ -33,9 +33,7 @@ def filtering_summary(activity: Activity, policy: Policy, hidden: Matrix, after:
     owners = np.unique(policy.present_in(activity)[1])
     bystanders = row_lengths(hidden) > 0
     bystanders[owners] = False
-    heights = {
-        kind: (activity.data.tables[kind].frame.height, after.tables[kind].frame.height) for kind in activity.kinds
-    }
+    heights = {kind: (activity.data.tables[kind].height, after.tables[kind].height) for kind in activity.kinds}
     return {
         **NO_LEAKAGE_MEASURED,
         "cost": {"removed": hidden.nnz / max(activity.rows.nnz, 1), "added": 0.0},

@@ -6,18 +6,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from traitveil.api.assessed import Assessed, assessed_fields, chosen_traits, counts_linked, losses
+from traitveil.api.clustered import open_data
 from traitveil.attacks.panel import AttackerChoice, choose_panel
-from traitveil.data.coding import Coder
 from traitveil.data.dataset import Dataset
-from traitveil.data.loading import Data, as_dataset
+from traitveil.data.loading import Data
 from traitveil.data.output import private_folder
 from traitveil.data.signals import Signals
+from traitveil.data.spread.coding import fit_coder
 from traitveil.data.spreadsheet import write_for_people
 from traitveil.data.writing import write_table
 from traitveil.defences.constraints import with_earlier_decisions, with_locks
@@ -26,6 +27,7 @@ from traitveil.defences.methods import choose_defence
 from traitveil.defences.protocol import Defence, Problem
 from traitveil.defences.pseudonyms import draw_pseudonyms, pseudonyms_of
 from traitveil.defences.releasing import edit_list, edited_tables, in_release_form, releasable_tables
+from traitveil.defences.spread import on_a_cluster
 from traitveil.errors import InputError
 from traitveil.evaluation.assessment import assess
 from traitveil.evaluation.gate import DEFAULT_MAX_LEAKAGE, check_max_leakage
@@ -33,6 +35,9 @@ from traitveil.evaluation.search import LARGEST_BUDGET, least_edit
 from traitveil.evaluation.spotting import invented_entries
 from traitveil.evaluation.trial import Trial
 from traitveil.evaluation.utility import RecommendationTest
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -74,6 +79,7 @@ def protect(
     attackers: AttackerChoice = None,
     per_person: bool = False,
     seed: int | None = None,
+    client: "Client | None" = None,
 ) -> Protection:
     """Protect the traits against attackers who get the whole release and know the trait of most people in it.
 
@@ -82,12 +88,13 @@ def protect(
     and `previous` the saved output of an earlier run whose decisions are repeated. `seed` fixes the secret key.
     """
     check_max_leakage(max_leakage)
-    data, linked = as_dataset(data), counts_linked(threat)
+    data, linked = open_data(data, client, signal), counts_linked(threat)
     traits, method = chosen_traits(data, trait), method or ("suppress" if linked else "balance")
     tables = releasable_tables(data, signal, [keep] if isinstance(keep, str) else keep, [t.name for t in traits])
     defence = choose_defence(method, list(tables))
+    defence = defence if data.client is None else on_a_cluster(defence, method)
     _check_size(defence, method, budget, ratio)
-    coder = Coder.fit(data.people, data.directed, tables)
+    coder = fit_coder(data.people, data.directed, tables)
     before = coder.signals(tables)
     panel = choose_panel(attackers, before.parts)
 

@@ -1,20 +1,20 @@
 """Check data that any tool has protected."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from traitveil.api.assessed import Assessed, assessed_fields, chosen_traits, counts_linked, losses
+from traitveil.api.clustered import open_data
 from traitveil.attacks.panel import AttackerChoice, choose_panel
-from traitveil.data.coding import Coder
 from traitveil.data.dataset import Dataset
-from traitveil.data.loading import Data, as_dataset
+from traitveil.data.loading import Data, load
 from traitveil.data.matching import check_same_people, matched_tables
 from traitveil.data.reading import read_table
+from traitveil.data.spread.coding import fit_coder
 from traitveil.defences.decisions import read_decisions
 from traitveil.errors import InputError
 from traitveil.evaluation.assessment import assess
@@ -22,6 +22,9 @@ from traitveil.evaluation.gate import check_max_leakage
 from traitveil.evaluation.trial import Trial
 from traitveil.evaluation.utility import RecommendationTest
 from traitveil.report.reading import reading_summary
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 class Verification(Assessed):
@@ -45,6 +48,7 @@ def verify(
     attackers: AttackerChoice = None,
     per_person: bool = False,
     seed: int | None = None,
+    client: "Client | None" = None,
 ) -> Verification:
     """Attack `after` as `protect` attacks its own release, reading every column in it. Traits come from `before`.
 
@@ -52,14 +56,16 @@ def verify(
     `protect` it is found by itself.
     """
     check_max_leakage(max_leakage)
-    before, linked = as_dataset(before), counts_linked(threat)
+    before, linked = open_data(before, client, signal), counts_linked(threat)
     traits = chosen_traits(before, trait)
     if not isinstance(after, Dataset):
-        after = replace(as_dataset(release_folder(Path(after))), directed=before.directed)
+        after = load(release_folder(Path(after)), directed=before.directed, client=before.client)
+    after = open_data(after, before.client, signal)
+    before = open_data(before, after.client, signal)
     mapping, mapping_files = _mapping(pseudonyms, after)
     new = matched_tables(before, after, signal, mapping)
     old = {kind: before.table(kind) for kind in new}
-    coder = Coder.fit(before.people, before.directed, old, new)
+    coder = fit_coder(before.people, before.directed, old, new)
     original, edited = coder.signals(old), coder.signals(new)
     check_same_people(original, edited)
 

@@ -1,10 +1,13 @@
 """Any scikit-learn classifier as an attacker."""
 
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
+from traitveil.attacks.forest import Forest
 from traitveil.attacks.linear import log_probabilities
 from traitveil.attacks.protocol import Attacker, Guesser, Lesson, log_shares
 from traitveil.data.signals import Signals
@@ -13,21 +16,31 @@ from traitveil.errors import InputError
 
 PLUG_IN_SAMPLE = 50_000
 _BLOCK = 10_000
+_scikit_learn = threading.RLock()
+
+
+def _one_at_a_time(estimator: Any) -> AbstractContextManager[Any]:
+    """scikit-learn's ensembles empty and refill the process's warning filters, so two at once lose them."""
+    return nullcontext() if isinstance(estimator, Forest) else _scikit_learn
 
 
 def fit_estimator(estimator: Any, lesson: Lesson, prepare: Callable[[Matrix], Any] = lambda rows: rows) -> Guesser:
     """Fit the estimator on what `prepare` makes of the lesson's rows."""
     if np.ptp(lesson.labels) == 0:
         return lambda _, people: log_shares(np.ones((len(people), lesson.class_count)))
-    estimator.fit(prepare(lesson.rows), lesson.labels)
+    examples = prepare(lesson.rows)
+    with _one_at_a_time(estimator):
+        estimator.fit(examples, lesson.labels)
 
     def guess_block(rows: Matrix) -> np.ndarray:
         guesses = np.full((rows.shape[0], lesson.class_count), -30.0)
-        if hasattr(estimator, "predict_proba"):
-            guesses[:, estimator.classes_] = log_shares(estimator.predict_proba(prepare(rows)))
-        else:
-            margins = estimator.decision_function(prepare(rows)).reshape(rows.shape[0], -1)
-            guesses[:, estimator.classes_] = log_probabilities(margins)
+        asked = prepare(rows)
+        with _one_at_a_time(estimator):
+            if hasattr(estimator, "predict_proba"):
+                guesses[:, estimator.classes_] = log_shares(estimator.predict_proba(asked))
+            else:
+                margins = estimator.decision_function(asked).reshape(rows.shape[0], -1)
+                guesses[:, estimator.classes_] = log_probabilities(margins)
         return guesses
 
     def guess(signals: Signals, people: np.ndarray) -> np.ndarray:

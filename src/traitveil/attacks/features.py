@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from traitveil.data.sparse import Matrix, column_counts, row_lengths, with_values
+from traitveil.data.spread.matrix import fetched, rowwise
 
 TASTES = 64
 _BASIS_PEOPLE = 30_000
@@ -22,10 +23,10 @@ class Features:
 
     @cached_property
     def basis(self) -> np.ndarray:
-        return leading_directions(self.tfidf(self._rows[:_BASIS_PEOPLE]), TASTES, np.random.default_rng(0))
+        return leading_directions(self.tfidf(fetched(self._rows[:_BASIS_PEOPLE])), TASTES, np.random.default_rng(0))
 
     def tfidf(self, rows: Matrix) -> Matrix:
-        return unit_rows(rows, self.idf)
+        return rowwise(unit_rows, rows, self.idf)
 
     def tastes(self, rows: Matrix) -> np.ndarray:
         """Each row's place along the main directions of taste, and its log length."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from traitveil.data.sparse import Matrix, with_values
+from traitveil.data.spread.matrix import fetched_if_few, rowwise
 
 _MEMORY = 6
 
@@ -47,7 +48,7 @@ def fit_logistic(
     tolerance: float = 1e-4,
 ) -> LinearModel:
     """Minimise log loss + |weights|² / 2c. `shares` is people by classes: one-hot labels, or probabilities."""
-    shares = shares.astype(np.float32, copy=False)
+    rows, shares = fetched_if_few(rows), shares.astype(np.float32, copy=False)
     outputs = slice(1, 2) if shares.shape[1] == 2 else slice(None)
     columns, prior = rows.T, shares.mean(axis=0).clip(1e-6, 1 - 1e-6)
     # Centring the columns (implicitly) takes the bias out of the weights' way.
@@ -64,7 +65,7 @@ def fit_logistic(
         gradient = np.vstack([columns @ errors - centre[:, None] * total + model.weights / np.float32(c), total])
         return float(np.vdot(model.weights, model.weights) / (2 * c) - (shares * log_p).sum(dtype=float)), gradient
 
-    squares = with_values(rows, rows.data**2).T @ np.ones(rows.shape[0], np.float32)
+    squares = rowwise(_squared, rows).T @ np.ones(rows.shape[0], np.float32)
     curvature = np.append(squares, rows.shape[0])[:, None] * (0.5 * prior * (1 - prior))[outputs] + 1 / c
     if start is None:
         point = np.zeros(curvature.shape, np.float32)
@@ -72,6 +73,10 @@ def fit_logistic(
     else:
         point = np.vstack([start.weights, start.bias + centre @ start.weights])
     return as_model(_minimise(loss_and_gradient, point, (1 / curvature).astype(np.float32), steps, tolerance))
+
+
+def _squared(rows: Matrix) -> Matrix:
+    return with_values(rows, rows.data**2)
 
 
 def _minimise(

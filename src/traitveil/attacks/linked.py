@@ -1,15 +1,22 @@
 """What a linked attacker sees: some of a person's original entries, and how the release differs from them."""
 
+from operator import add
+
 import numpy as np
 
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import select_entries
+from traitveil.data.sparse import Matrix, entry_chances, select_entries
+from traitveil.data.spread.matrix import PerRow, rowwise
 
 KNOWN_SHARE = 0.2
 
 
 def linked_signals(before: Signals, after: Signals, rng: np.random.Generator) -> tuple[Signals, Signals]:
     """The known entries that are missing from the release, and the release with those put back."""
-    known = select_entries(before.rows, rng.random(before.rows.nnz, np.float32) < KNOWN_SHARE)
-    missing = (known > after.rows).astype(np.float32)
-    return Signals(missing), Signals(after.rows + missing)
+    keys = rng.integers(2**32, size=before.people_count, dtype=np.uint32)
+    missing = rowwise(_known_and_missing, before.rows, after.rows, PerRow(keys))
+    return Signals(missing), Signals(rowwise(add, after.rows, missing))
+
+
+def _known_and_missing(before: Matrix, after: Matrix, keys: np.ndarray) -> Matrix:
+    return (select_entries(before, entry_chances(before, keys) < KNOWN_SHARE) > after).astype(np.float32)

@@ -5,6 +5,7 @@ import numpy as np
 from traitveil.attacks.linear import LinearModel, fit_logistic, log_probabilities
 from traitveil.attacks.protocol import Guesser, Lesson
 from traitveil.data.sparse import Matrix
+from traitveil.data.spread.matrix import fetched
 
 _TUNING_PEOPLE = 20_000
 
@@ -24,9 +25,10 @@ def _fit_tuned(rows: Matrix, shares: np.ndarray) -> LinearModel:
     """Loosen the penalty for as long as that helps on a quarter of the training people, then fit on all."""
     count = min(rows.shape[0], _TUNING_PEOPLE)
     cut = count - count // 4
-    fitting, checking = rows[:cut], rows[cut:count]
+    sample = fetched(rows[:count])
+    fitting, checking = sample[:cut], sample[cut:]
     best_c, best_fit, best_model = 0.0, -np.inf, None
-    for c in 0.3 * count / max(rows[:count].nnz, count) * 3.0 ** np.arange(5):
+    for c in 0.3 * count / max(sample.nnz, count) * 3.0 ** np.arange(5):
         model = fit_logistic(fitting, shares[:cut], c=c, start=best_model, tolerance=1e-3)
         fit = (shares[cut:count] * log_probabilities(model.margins(checking))).sum()
         if best_model is not None and fit <= best_fit:

@@ -14,17 +14,21 @@ STACK = "stack"
 ALL = "default"
 
 DEFAULT_ATTACKERS = {
-    "tfidf-logistic": Attacker(logistic.learn_tfidf, "logistic regression on tf-idf rows"),
-    "logistic": Attacker(logistic.learn_plain, "logistic regression on plain rows, with a tuned penalty"),
-    "bayes": Attacker(bayes.learn, "naive Bayes on the 1,000 most telling items"),
+    "tfidf-logistic": Attacker(logistic.learn_tfidf, "logistic regression on tf-idf rows", in_blocks=True),
+    "logistic": Attacker(
+        logistic.learn_plain, "logistic regression on plain rows, with a tuned penalty", in_blocks=True
+    ),
+    "bayes": Attacker(bayes.learn, "naive Bayes on the 1,000 most telling items", in_blocks=True),
     "forest": Attacker(trees.learn_forest, "a forest on the 1,000 most telling items", sample_size=20_000),
     "boosting": Attacker(trees.learn_boosting, "boosted trees on 64 directions of taste", sample_size=50_000),
     "landmarks": Attacker(landmarks.learn, "regions of taste where one class gathers", sample_size=50_000),
     "neighbours": Attacker(neighbours.learn, "the labels of the closest look-alikes", sample_size=20_000),
     "friends": Attacker(friends.learn_friends, "friends' labels", needs=("graph",)),
     "friends-of-friends": Attacker(friends.learn_friends_of_friends, "friends' friends' labels", needs=("graph",)),
-    "details": Attacker(details.learn_habits, "the mix of ratings, times and repeats", needs=("details",)),
-    "item-details": Attacker(details.learn_pairs, "ratings, times and repeats, item by item", needs=("details",)),
+    "details": Attacker(details.learn_habits, "the mix of ratings, times and repeats", ("details",), in_blocks=True),
+    "item-details": Attacker(
+        details.learn_pairs, "ratings, times and repeats, item by item", ("details",), in_blocks=True
+    ),
 }
 ATTACKERS = {**DEFAULT_ATTACKERS, **THESIS_ATTACKERS}
 

@@ -11,6 +11,7 @@ from traitveil.attacks.features import Features
 from traitveil.attacks.linear import one_hot
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import Matrix
+from traitveil.data.spread.matrix import fetched_signals, spread_part
 
 LONG_ROW = 10
 
@@ -51,7 +52,10 @@ class Lesson:
     def sample(self, most: int) -> "Lesson":
         """At most this many people, and only those with long rows unless they are a small minority."""
         long = self.signals.lengths[self.people] >= LONG_ROW
-        return replace(self.part(np.flatnonzero(long | (long.mean() < 0.25))[:most]), whole=self)
+        part = replace(self.part(np.flatnonzero(long | (long.mean() < 0.25))[:most]), whole=self)
+        if not spread_part(self.signals):
+            return part
+        return replace(part, signals=fetched_signals(self.signals, part.people), people=np.arange(len(part.people)))
 
 
 Guesser: TypeAlias = Callable[[Signals, np.ndarray], np.ndarray]
@@ -66,6 +70,8 @@ class Attacker:
     """The tables that it cannot work without."""
     sample_size: int | None = None
     """The most people that it learns from, if it is bounded."""
+    in_blocks: bool = False
+    """Whether it can learn from rows that stay on a cluster."""
 
     def fit(self, lesson: Lesson) -> Guesser:
         return self.learn(lesson if self.sample_size is None else lesson.sample(self.sample_size))

@@ -3,18 +3,20 @@
 scikit-learn is imported on use: it takes a second, and the other attackers do without it.
 """
 
+from functools import partial
 from typing import Any
 
 from traitveil.attacks.estimator import fit_estimator
+from traitveil.attacks.forest import Forest
 from traitveil.attacks.protocol import Guesser, Lesson
 from traitveil.attacks.selection import telling_columns
 
 
 def learn_forest(lesson: Lesson) -> Guesser:
-    from sklearn.ensemble import ExtraTreesClassifier
+    from sklearn.tree import ExtraTreeClassifier
 
     columns = telling_columns(lesson.rows, lesson.shares)
-    forest = ExtraTreesClassifier(48, min_samples_leaf=4, random_state=lesson.seed)
+    forest = Forest(partial(ExtraTreeClassifier, min_samples_leaf=4), 48, lesson.seed)
     return fit_estimator(forest, lesson, lambda rows: rows[:, columns])
 
 

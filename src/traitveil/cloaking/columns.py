@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,6 +21,9 @@ class Columns:
         self.categories = categories or {}
         self._weights: WeakKeyDictionary[Weights, np.ndarray] = WeakKeyDictionary()
         self._groups: WeakKeyDictionary[Grouping, tuple[np.ndarray, list[str]]] = WeakKeyDictionary()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Columns, (self.keys, self.categories)
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -9,10 +9,12 @@ from traitveil.cloaking.columns import Columns
 from traitveil.cloaking.factorisation import factorise
 from traitveil.cloaking.guides import Grouping
 from traitveil.data.sparse import Matrix, column_counts
+from traitveil.data.spread.matrix import fetched
 from traitveil.errors import InputError
 
 DEFAULT_TOPICS = 50
 _MOST_TOPICS = 1000
+_FACTORISED_ENTRIES = 20_000_000
 _EXAMPLES = 8
 _FEWEST_PEOPLE_TO_BE_NAMED = 10
 
@@ -24,7 +26,8 @@ def find_topics(
     if not 1 <= count <= _MOST_TOPICS:
         raise InputError(f"the number of topics must be from 1 to {_MOST_TOPICS}")
     logging.getLogger(__name__).info("Finding %d topics", count)
-    loadings = factorise(rows, count, seed).loadings
+    sample = np.random.default_rng(seed).random(rows.shape[0]) * rows.nnz < _FACTORISED_ENTRIES
+    loadings = factorise(fetched(rows if sample.all() else rows[sample]), count, seed).loadings
     topics, strengths = loadings.argmax(axis=1), loadings.max(axis=1)
     names = [f"topic {number + 1}" for number in range(loadings.shape[1])]
     nameable = (column_counts(rows) >= _FEWEST_PEOPLE_TO_BE_NAMED) & (strengths > 0)

@@ -17,6 +17,7 @@ from traitveil.cloaking.policy import Policy
 from traitveil.cloaking.settling import settle
 from traitveil.cloaking.target import Model, Target
 from traitveil.data.sparse import entry_rows, row_lengths
+from traitveil.data.spread.matrix import fetched
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ def cloak_people(
     rows, columns = activity.rows, activity.columns
     locks, earlier, asked = locks or Locks(), earlier or Policy(), people is not None
     people = np.flatnonzero(np.any([aim.targeted for aim in aims], axis=0)) if people is None else np.unique(people)
-    users, theirs = activity.data.people.ids_at(people).to_list(), rows[people]
+    users, theirs = activity.data.people.ids_at(people).to_list(), fetched(rows[people])
     cloaks: list[Cloak] = []
     for aim in aims:
         before = [earlier.get(user, aim.target.trait, aim.target.value) for user in users]
@@ -63,7 +64,7 @@ def cloak_people(
         targets += _stored_targets(others, touched[their_rows], activity)
     settled = settle([*cloaks, *others], targets, np.append(owners, their_rows), rows, columns, activity.mutual_from)
 
-    cloaks, mine = settled.cloaks[: len(owners)], rows[owners]
+    cloaks, mine = settled.cloaks[: len(owners)], fetched(rows[owners])
     table = pl.DataFrame(
         {
             **{field: [getattr(cloak, field) for cloak in cloaks] for field in ("user", "trait", "value", "status")},

@@ -14,6 +14,7 @@ from traitveil.cloaking.ridge import fit_ridge
 from traitveil.cloaking.target import Model, Scorer
 from traitveil.data.reading import read_table
 from traitveil.data.sparse import Matrix
+from traitveil.data.spread.matrix import spread_part
 from traitveil.data.values import class_key, parse_numbers
 from traitveil.errors import InputError, listing
 
@@ -59,6 +60,8 @@ def adopt_model(given: Any, activity: Activity, trait: str, value: str, search_s
     """Wrap an estimator (fitted here if it is not yet) or a function from sparse rows to scores."""
     if search_steps < 1:
         raise InputError("the search needs at least one step")
+    if spread_part(activity.rows) and np.shape(getattr(given, "coef_", np.eye(2)))[:-1] not in ((), (1,)):
+        raise InputError("on a cluster, the model must be weights, or a fitted linear estimator with one score")
     if hasattr(given, "fit"):
         estimator = _fitted(given, activity, trait, value)
         position = _class_position(estimator, value)

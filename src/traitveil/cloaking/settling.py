@@ -15,6 +15,7 @@ from traitveil.cloaking.columns import Columns
 from traitveil.cloaking.fewest import BASELINE, fewest
 from traitveil.cloaking.target import Target
 from traitveil.data.sparse import Matrix, entry_rows, select_entries, values_at
+from traitveil.data.spread.matrix import fetched
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ def settle(
     mutual_from: int | None = None,
 ) -> Settled:
     """Each cloak comes with its target and its owner's row. One with no target only hides."""
-    mine = rows[owners]
+    mine = fetched(rows[owners])
     at_first = hidden_entries(cloaks, mine, columns)
     hidden, locked = at_first.copy(), columns.listed(mine, (cloak.locked for cloak in cloaks))
     reasons = np.full(len(cloaks), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -26,17 +27,18 @@ class Coder:
     reads_repeats: bool
 
     @classmethod
-    def fit(cls, people: Vocabulary, directed: bool, *versions: Mapping[str, Table]) -> "Coder":
+    def fit(cls, people: Vocabulary, directed: bool, *versions: Mapping[str, Table], **more: Any) -> Self:
         """Attackers will read every column of the last version, and how often its rows repeat."""
         footprints = [tables["footprints"] for tables in versions if "footprints" in tables]
         items = Vocabulary(*(table.ids["item"].distinct for table in footprints))
         bandings = {
             (kind, column.name): bandings_for(column)
             for kind, table in versions[-1].items()
-            for column in table.frame.drop(table.keys)
+            if table.frame.width > len(table.keys)
+            for column in table.excerpt.drop(table.keys)
         }
-        coder = cls(people, items, directed, bandings, reads_repeats=False)
-        return replace(coder, reads_repeats=any(map(coder._repeats_vary, versions[-1].values())))
+        coder = cls(people, items, directed, bandings, reads_repeats=False, **more)
+        return replace(coder, reads_repeats=any(len(coder.repeats(table)) > 1 for table in versions[-1].values()))
 
     def locate(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The matrix row and column of each of the table's rows; -1 for a stranger."""
@@ -57,12 +59,13 @@ class Coder:
         matrix = binary_matrix(*self.locate(table), (len(self.people), width))
         return matrix.maximum(matrix.T) if table.kind == "graph" and not self.directed else matrix
 
-    def _repeats_vary(self, table: Table) -> bool:
+    def repeats(self, table: Table) -> set[int]:
+        """The least and the most times that a pair is listed."""
         rows, columns = self.locate(table)
         if table.kind == "graph" and not self.directed:
             rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
-        repeats = sp.csr_array((np.ones(len(rows), np.int32), (rows, columns))).data
-        return bool(np.ptp(repeats))
+        repeats = sp.csr_array((np.ones(len(rows), np.int32), (rows, columns))).data if len(rows) else ()
+        return {int(np.min(repeats)), int(np.max(repeats))} if len(repeats) else set()
 
     def _details(self, table: Table, signals: Signals) -> Matrix:
         rows, columns = self.locate(table)

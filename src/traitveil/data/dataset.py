@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,15 @@ from traitveil.data.ids import Vocabulary
 from traitveil.data.kinds import split_kinds
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import Matrix, binary_matrix
+from traitveil.data.spread.coding import SpreadCoder
+from traitveil.data.spread.table import SpreadTable
 from traitveil.data.table import PERSON_COLUMNS, Table
 from traitveil.data.traits import Trait, trait_from_values
 from traitveil.data.values import known_text
 from traitveil.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 SIGNAL_TABLES = {"footprints": ("footprints",), "graph": ("graph",), "both": ("footprints", "graph")}
 
@@ -30,7 +36,7 @@ class Dataset:
     """Traits that the user declared to be numbers (True) or classes (False)."""
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{kind}: {table.frame.height:,} rows" for kind, table in self.tables.items())
+        sizes = ", ".join(f"{kind}: {table.height:,} rows" for kind, table in self.tables.items())
         return f"Dataset({len(self.people):,} people; {sizes})"
 
     def table(self, kind: str) -> Table:
@@ -41,6 +47,12 @@ class Dataset:
     @property
     def sources(self) -> list[Path]:
         return [path for table in self.tables.values() for path in (table.source, *table.more_sources) if path]
+
+    @property
+    def client(self) -> "Client | None":
+        """That of the cluster which holds the footprints, if one does."""
+        table = self.tables.get("footprints")
+        return table.parts.client if isinstance(table, SpreadTable) else None
 
     @cached_property
     def people(self) -> Vocabulary:
@@ -70,6 +82,8 @@ class Dataset:
     @cached_property
     def footprints(self) -> Matrix:
         """People by items."""
+        if isinstance(table := self.table("footprints"), SpreadTable):
+            return SpreadCoder.over(self.people, self.items, table).signals({"footprints": table}).footprints
         return binary_matrix(*self.pairs("footprints"), (len(self.people), len(self.items)))
 
     @cached_property

@@ -1,7 +1,7 @@
 """Ids to positions and back, so that nothing further in handles raw ids."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -62,6 +62,9 @@ class Vocabulary:
         distinct = [column.unique().cast(pl.String) for column in columns]
         self.ids = pl.concat([pl.Series(dtype=pl.String), *distinct]).drop_nulls().unique().sort().rename("id")
         self._lookup = pl.Enum(self.ids)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.ids,)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 import scipy.sparse as sp
@@ -17,9 +17,13 @@ from traitveil.data.kinds import stack_kinds
 from traitveil.data.memory import by_position
 from traitveil.data.options import NONE, ReadOptions, several
 from traitveil.data.reading import ARCHIVES, SUFFIXES, read_table, stem_and_suffix
+from traitveil.data.spread.reading import is_parquet, read_spread
 from traitveil.data.table import KEYS, Table
 from traitveil.data.trait_notes import trait_notes
 from traitveil.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Data: TypeAlias = Dataset | str | os.PathLike[str]
 
@@ -34,12 +38,14 @@ def load(
     directed: bool = False,
     as_number: Iterable[str] = (),
     as_classes: Iterable[str] = (),
+    client: "Client | None" = None,
     **reading: Any,
 ) -> Dataset:
     """Load the tables in a folder. A table given by name (a path, data frame or sparse matrix) takes its place.
 
     Footprints and items may also be given by kind of item, as in {"film": "films.csv", "music": "music.csv"}.
     With a sparse matrix, traits may be a plain array or Series with a value for each row.
+    With a Dask `client`, its workers read footprints that are in Parquet, and keep them.
     `reading` takes the fields of `ReadOptions`: columns, header, separator, encoding and so on.
     """
     options = ReadOptions(**reading)
@@ -51,7 +57,10 @@ def load(
         raise InputError("name a data folder, or its tables with --footprints, --graph and --traits")
     tables: dict[str, Table] = {}
     for kind, source in given.items():
-        tables[kind] = _tidy(_read(source, kind, _options_for(kind, tables, options)))
+        if client is not None and kind == "footprints" and is_parquet(source):
+            tables[kind] = read_spread(Path(source), options, client)
+        else:
+            tables[kind] = _tidy(_read(source, kind, _options_for(kind, tables, options)))
     _check_options_were_used(tables, options)
     if notes := check_fit(tables):
         tables["items"] = tables["items"].noting(*notes)
@@ -64,6 +73,9 @@ def load(
 
 
 def as_dataset(data: Data) -> Dataset:
+    """For the commands that need every row in this process."""
+    if isinstance(data, Dataset) and data.client is not None:
+        raise InputError("these footprints are on a cluster, and this command needs them here; load without a client")
     return data if isinstance(data, Dataset) else load(data)
 
 

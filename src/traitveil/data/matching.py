@@ -5,6 +5,7 @@ import polars as pl
 
 from traitveil.data.dataset import Dataset
 from traitveil.data.signals import Signals
+from traitveil.data.spread.matrix import fetched
 from traitveil.data.table import PERSON_COLUMNS, Table
 from traitveil.errors import InputError, listing
 
@@ -21,15 +22,13 @@ def matched_tables(before: Dataset, after: Dataset, signal: str, pseudonyms: pl.
             raise InputError(f"the original data has no {kind} table to compare {table.name} with; use --signal")
         people = PERSON_COLUMNS[kind]
         if pseudonyms is not None:
-            real = pl.col(*people).replace(pseudonyms["pseudonym"], pseudonyms["user"])
-            table = table.with_frame(table.frame.with_columns(real))
-        unknown = np.any([before.people.positions(table.ids[key]) < 0 for key in people], axis=0)
-        if unknown.all():
+            table = table.renamed(people, pseudonyms["pseudonym"], pseudonyms["user"])
+        tables[kind] = table.among(people, before.people, _STRANGERS)
+        if not tables[kind].height:
             raise InputError(
                 f"no id in {table.name} ({listing(table.ids[people[0]].distinct, 3)}) is in the original data "
                 f"({listing(before.people.ids, 3)}); if ids were replaced, give the mapping with --pseudonyms"
             )
-        tables[kind] = table.leaving_out(pl.Series(unknown), _STRANGERS)
     return tables
 
 
@@ -37,8 +36,8 @@ def check_same_people(before: Signals, after: Signals) -> None:
     """Renumbered people would look perfectly protected, as every label would be on someone else's row."""
     people = np.flatnonzero((before.lengths > 0) & (after.lengths > 0))
     people = np.random.default_rng(0).permutation(people)[:_CHECKED_PEOPLE]
-    old, new = before.rows[people], after.rows[people]
-    own, by_chance = old.multiply(new).nnz, old.multiply(after.rows[np.roll(people, 1)]).nnz
+    old, new = fetched(before.rows[people]), fetched(after.rows[people])
+    own, by_chance = old.multiply(new).nnz, old.multiply(new[np.roll(np.arange(len(people)), 1)]).nnz
     if own < 0.5 * min(old.nnz, new.nnz) and own <= 1.5 * by_chance + 3 * np.sqrt(by_chance):
         raise InputError(
             "each person's protected entries are no more like their own than like anyone else's, so ids must have "

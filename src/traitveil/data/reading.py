@@ -1,6 +1,8 @@
 """Read one table from a file, a folder of parts, a data frame or a sparse matrix."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,17 +36,26 @@ def read_table(source: Any, kind: str, options: ReadOptions | None = None) -> Ta
     else:
         frame = as_frame(source, kind)
         table = Table(kind, frame, Layout(".parquet" if any(t.is_nested() for t in frame.dtypes) else ".csv"))
+    table = prepared(table, options)
+    check_has_rows(table)
+    if kind == "weights":
+        check_weights(table)
+    return table
+
+
+def prepared(table: Table, options: ReadOptions) -> Table:
+    """From rows as they were stored to standard names and plain ids."""
     table = with_standard_names(table, options)
     # A categorical column would carry all of its values into any part of the table that is written.
     frame = table.frame.with_columns(pl.col(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
     limits.check_fields(frame, table.name)
     table = replace(table, frame=frame, unknown=options.unknown_values)
-    table = join_kinds(tidy_rows(split_lists(table, options), options))
-    if table.frame.is_empty():
+    return join_kinds(tidy_rows(split_lists(table, options), options))
+
+
+def check_has_rows(table: Table) -> None:
+    if not table.height:
         raise InputError(f"{table.name} has no rows" + (" with ids" if "no id" in table.left_out else ""))
-    if kind == "weights":
-        check_weights(table)
-    return table
 
 
 def stem_and_suffix(path: Path) -> tuple[str, str]:
@@ -63,7 +74,13 @@ def _read_file(path: Path, kind: str, options: ReadOptions) -> Table:
     content: Content = path.absolute() if path.is_file() or path.is_dir() else path.read_bytes()  # a pipe
     if not path.is_dir() and first_bytes(content, 2) == b"\x1f\x8b":
         content, layout = unpack(content, str(path)), replace(layout, gzipped=True)
-    try:
+    with unreadable_as_input_error(path):
         return FORMATS[layout.suffix].read(Table(kind, pl.DataFrame(), layout, path), content, options)
+
+
+@contextmanager
+def unreadable_as_input_error(path: object) -> Iterator[None]:
+    try:
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"cannot read {path}: {str(error).splitlines()[0]}") from error

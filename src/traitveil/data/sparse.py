@@ -1,5 +1,6 @@
 """The 0/1 sparse matrices that hold footprints and friendships."""
 
+from functools import singledispatch
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,7 @@ def row_lengths(matrix: Matrix) -> np.ndarray:
     return np.diff(matrix.indptr)
 
 
+@singledispatch
 def column_counts(matrix: Matrix) -> np.ndarray:
     return np.bincount(matrix.indices, minlength=matrix.shape[1])
 
@@ -51,3 +53,12 @@ def entry_owners(matrix: Matrix, weights: np.ndarray) -> Matrix:
     return sp.csr_array(
         (weights.astype(np.float32), np.arange(matrix.nnz), matrix.indptr), (matrix.shape[0], matrix.nnz)
     )
+
+
+def entry_chances(matrix: Matrix, keys: np.ndarray) -> np.ndarray:
+    """A uniform number for each entry, from its column and its row's random 32-bit key, and not from other rows."""
+    mixed = np.repeat(keys, row_lengths(matrix)) + matrix.indices.astype(np.uint32) * np.uint32(0x9E3779B1)
+    for factor in (0x85EBCA6B, 0xC2B2AE35):
+        mixed ^= mixed >> 15
+        mixed *= np.uint32(factor)
+    return mixed.astype(np.float32) * np.float32(2**-32)

@@ -7,9 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
-from traitveil.data.ids import CodedIds, code_ids
+from traitveil.data.ids import CodedIds, Vocabulary, code_ids
 from traitveil.data.values import UNKNOWN_MARKS, one_spelling, whole_if_possible
 from traitveil.errors import InputError, listing
 from traitveil.parallel import thread_map
@@ -80,6 +81,15 @@ class Table:
         return KEYS[self.kind]
 
     @property
+    def height(self) -> int:
+        return self.frame.height
+
+    @property
+    def excerpt(self) -> pl.DataFrame:
+        """Enough rows to show what the columns hold: here, all."""
+        return self.frame
+
+    @property
     def name(self) -> str:
         """How messages refer to the table."""
         return str(self.source) if self.source else f"the {self.kind} table"
@@ -117,6 +127,17 @@ class Table:
 
     def with_frame(self, frame: pl.DataFrame) -> "Table":
         return replace(self, frame=frame)
+
+    def with_columns(self, columns: Sequence[str]) -> "Table":
+        return self.with_frame(self.frame[columns])
+
+    def renamed(self, keys: Sequence[str], old: pl.Series, new: pl.Series) -> "Table":
+        """Replace ids in these columns."""
+        return self.with_frame(self.frame.with_columns(pl.col(*keys).replace(old, new)))
+
+    def among(self, keys: Sequence[str], known: Vocabulary, reason: str) -> "Table":
+        """Leave out the rows with an unknown id in any of these columns."""
+        return self.leaving_out(pl.Series(np.any([known.positions(self.ids[key]) < 0 for key in keys], axis=0)), reason)
 
     def with_layout(self, **changes: Any) -> "Table":
         return replace(self, layout=replace(self.layout, **changes))

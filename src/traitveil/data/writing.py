@@ -2,32 +2,63 @@
 
 import gzip
 import io
+from collections.abc import Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
-from traitveil.data.formats import FORMATS
+from traitveil.data.formats import FORMATS, parquet
 from traitveil.data.kinds import split_kinds
 from traitveil.data.lists import join_lists
+from traitveil.data.spread.table import SpreadTable, decoded
 from traitveil.data.table import Table
 
 
 def write_table(table: Table, folder: Path) -> Path:
     """Write the table into the folder, named after its kind. Its frame may have lost, gained or changed anything."""
     layout = table.layout
-    frame = join_lists(_as_in_the_input(table), layout.lists)
-    names = [layout.names.get(column, column) for column in frame.columns]
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{table.kind}{layout.suffix}{'.gz' if layout.gzipped else ''}"
+    if isinstance(table, SpreadTable):
+        if layout.suffix in parquet.SUFFIXES and not layout.gzipped:
+            return _write_parts(table, path)
+        table = table.collected()
     with path.open("wb") as file:
         target = io.BytesIO() if layout.gzipped else file
         try:
-            FORMATS[layout.suffix].write(frame, names, layout, target)
+            _encode(table, target)
         except pl.exceptions.ComputeError as error:  # how Polars reports a full disk for some formats
             raise OSError(f"cannot write {path.name}: {error}") from error
         if isinstance(target, io.BytesIO):
             file.write(gzip.compress(target.getbuffer(), compresslevel=6, mtime=0))
     return path
+
+
+def _encode(table: Table, target: BinaryIO) -> None:
+    layout = table.layout
+    frame = join_lists(_as_in_the_input(table), layout.lists)
+    FORMATS[layout.suffix].write(frame, [layout.names.get(column, column) for column in frame.columns], layout, target)
+
+
+def _write_parts(table: SpreadTable, folder: Path) -> Path:
+    """Workers encode and this process writes, so that the output is whole or absent and workers only need to read."""
+    empty = Table(table.kind, table.frame, table.layout)
+    folder.mkdir()
+    for number, content in enumerate(table.parts.stream(_encoded_part, empty, table.names)):
+        if content:
+            (folder / f"part-{number:06d}.parquet").write_bytes(content)
+    if not table.height:
+        with (folder / "part-000000.parquet").open("wb") as file:
+            _encode(empty, file)
+    return folder
+
+
+def _encoded_part(part: pl.DataFrame, empty: Table, names: Mapping[str, pl.Series]) -> bytes:
+    content = io.BytesIO()
+    if part.height:
+        _encode(empty.with_frame(decoded(part, names)), content)
+    return content.getvalue()
 
 
 def _as_in_the_input(table: Table) -> pl.DataFrame:

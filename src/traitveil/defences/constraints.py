@@ -8,6 +8,7 @@ import numpy as np
 from traitveil.data.coding import Coder
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import select_entries
+from traitveil.data.spread.matrix import rowwise
 from traitveil.defences.decisions import Decisions
 from traitveil.defences.protocol import Problem
 from traitveil.errors import InputError, listing
@@ -22,7 +23,7 @@ def with_locks(problem: Problem, coder: Coder, items: Iterable[object]) -> Probl
     if unknown := [name for name, position in zip(names, positions, strict=True) if position < 0]:
         raise InputError(f"cannot lock {listing(unknown, 3)}: no footprint has such an item")
     locked = np.isin(np.arange(footprints.shape[1]), positions)
-    must_show = Signals(select_entries(footprints, locked[footprints.indices]))
+    must_show = Signals(rowwise(lambda rows: select_entries(rows, locked[rows.indices]), footprints))
     return replace(problem, locked_items=locked, must_show=must_show)
 
 

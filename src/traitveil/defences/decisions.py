@@ -8,8 +8,10 @@ import json
 import secrets
 import zipfile
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -18,8 +20,12 @@ from traitveil.data.coding import Coder
 from traitveil.data.ids import Vocabulary
 from traitveil.data.output import private_folder
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import entry_rows, select_entries, values_at
+from traitveil.data.sparse import Matrix, entry_rows, row_lengths, select_entries, values_at
+from traitveil.data.spread.matrix import PerRow, rowwise, spread_part
 from traitveil.errors import InputError
+
+if TYPE_CHECKING:
+    from traitveil.cluster.blocks import DaskBlocks
 
 FORMAT = 1
 _KIND = "traitveil release"
@@ -33,7 +39,7 @@ def _none() -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """Entries are kept as sorted 64-bit digests, not as a readable list."""
+    """Entries are kept as 64-bit digests, not as a readable list."""
 
     salt: str = field(default_factory=lambda: secrets.token_hex(16))
     shown: np.ndarray = field(default_factory=_none)
@@ -41,35 +47,42 @@ class Decisions:
     pseudonyms: pl.DataFrame | None = None
     invented: bool = False
     """Whether a release added entries."""
+    on_cluster: "DaskBlocks[tuple[np.ndarray, np.ndarray]] | None" = None
+    """Further digests, shown and hidden, which only pass through this process as they are written."""
 
     def recall(self, coder: Coder, signals: Signals) -> tuple[Signals, Signals]:
         """The entries of `signals` that were shown before, and those that were hidden."""
-        digests = self._digests(coder, signals)
+        people, columns = self._hashes(coder, signals)
 
         def among(known: np.ndarray) -> Signals:
-            tables = {kind: select_entries(signals.entries(kind), _in(each, known)) for kind, each in digests.items()}
+            tables = {
+                kind: rowwise(_among, signals.entries(kind), PerRow(people), each, known)
+                for kind, each in columns.items()
+            }
             return Signals(**tables, directed=signals.directed)
 
         return among(self.shown), among(self.hidden)
 
     def extended(self, coder: Coder, before: Signals, after: Signals, pseudonyms: pl.DataFrame | None) -> "Decisions":
+        people, columns = self._hashes(coder, before)
+        if rows := spread_part(before):
+            known = self.shown, self.hidden
+            new = rows.blocks.map(_new_in_block, after.rows.blocks, rows.by_block(people), columns["footprints"], known)
+            return replace(self, pseudonyms=pseudonyms, on_cluster=new)
         shown, hidden, invented = [self.shown], [self.hidden], self.invented
-        for kind, digests in self._digests(coder, before).items():
-            entries = before.entries(kind)
-            kept = values_at(after.tables[kind], entry_rows(entries), entries.indices) > 0
-            shown.append(digests[kept])
-            hidden.append(digests[~kept])
-            invented |= bool(kept.sum() < after.entries(kind).nnz)
+        for kind, each in columns.items():
+            kept, gone = _kept_and_gone(before.entries(kind), after.tables[kind], people, each)
+            shown.append(kept)
+            hidden.append(gone)
+            invented |= len(kept) < after.entries(kind).nnz
         return Decisions(self.salt, _merged(shown), _merged(hidden), pseudonyms, invented)
 
-    def _digests(self, coder: Coder, signals: Signals) -> dict[str, np.ndarray]:
-        people, digests = self._hashed(coder.people, "person"), {}
-        for kind in signals.tables:
-            entries = signals.entries(kind)
-            columns = self._hashed(coder.items, "item") if kind == "footprints" else people
-            # Ids are sorted, so an undirected edge has its ends in the same order in every data set.
-            digests[kind] = people[entry_rows(entries)] * _ODD + columns[entries.indices]
-        return digests
+    def _hashes(self, coder: Coder, signals: Signals) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Of each person, and of each table's columns."""
+        people = self._hashed(coder.people, "person")
+        return people, {
+            kind: self._hashed(coder.items, "item") if kind == "footprints" else people for kind in signals.tables
+        }
 
     def _hashed(self, vocabulary: Vocabulary, role: str) -> np.ndarray:
         key = f"{role} {self.salt}".encode()
@@ -80,10 +93,40 @@ class Decisions:
         folder = private_folder(stage)
         header = {"kind": _KIND, "format": FORMAT, "salt": self.salt, "invented": self.invented}
         header["pseudonyms"] = None if self.pseudonyms is None else _checksum(self.pseudonyms)
-        with (folder / "policy").open("wb") as file:
-            np.savez(file, header=json.dumps(header), shown=self.shown, hidden=self.hidden)
+        with zipfile.ZipFile(folder / "policy", "w") as archive:
+            with archive.open("header.npy", "w") as file:
+                np.save(file, json.dumps(header))
+            for side, (name, digests) in enumerate({"shown": self.shown, "hidden": self.hidden}.items()):
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    self._write_digests(file, digests, side)
         if self.pseudonyms is not None:
             self.pseudonyms.write_csv(folder / _PSEUDONYMS)
+
+    def _write_digests(self, file: IO[bytes], digests: np.ndarray, side: int) -> None:
+        more = self.on_cluster
+        count = len(digests) + (more.total(lambda sides: len(sides[side])) if more else 0)
+        np.lib.format.write_array_header_1_0(file, {"descr": "<u8", "fortran_order": False, "shape": (count,)})
+        for part in chain([digests], more.stream(lambda sides: sides[side]) if more else ()):
+            file.write(part.astype("<u8", copy=False).data)
+
+
+def _digests(entries: Matrix, people: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    # Ids are sorted, so an undirected edge has its ends in the same order in every data set.
+    return np.repeat(people * _ODD, row_lengths(entries)) + columns[entries.indices]
+
+
+def _among(entries: Matrix, people: np.ndarray, columns: np.ndarray, known: np.ndarray) -> Matrix:
+    return select_entries(entries, _in(_digests(entries, people, columns), known))
+
+
+def _kept_and_gone(entries: Matrix, after: Matrix, people: np.ndarray, columns: np.ndarray) -> list[np.ndarray]:
+    digests, kept = _digests(entries, people, columns), values_at(after, entry_rows(entries), entries.indices) > 0
+    return [digests[kept], digests[~kept]]
+
+
+def _new_in_block(before: Signals, after: Signals, people: np.ndarray, items: np.ndarray, known: Any) -> Any:
+    sides = _kept_and_gone(before.rows, after.rows, people, items)
+    return tuple(np.sort(new[~_in(new, old)]) for new, old in zip(sides, known, strict=True))
 
 
 def read_decisions(folder: Path) -> Decisions:

@@ -1,6 +1,8 @@
 """From edited signals back to tables, with nothing in their columns or order that would undo the edit."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from operator import sub
 
 import numpy as np
 import polars as pl
@@ -10,6 +12,9 @@ from traitveil.data.dataset import Dataset
 from traitveil.data.ids import Vocabulary
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import binary_matrix, entry_rows, values_at
+from traitveil.data.spread.coding import SpreadCoder
+from traitveil.data.spread.matrix import fetched, rowwise
+from traitveil.data.spread.table import SpreadTable
 from traitveil.data.table import PERSON_COLUMNS, Table
 from traitveil.defences.inventing import invented_rows
 from traitveil.errors import InputError, listing
@@ -30,7 +35,7 @@ def releasable_tables(data: Dataset, signal: str, keep: Iterable[str], traits: I
         for kind, name in found.items():
             columns[kind] += [] if name in columns[kind] else [name]
     return {
-        kind: table if len(columns[kind]) == table.frame.width else table.with_frame(table.frame[columns[kind]])
+        kind: table if len(columns[kind]) == table.frame.width else table.with_columns(columns[kind])
         for kind, table in tables.items()
     }
 
@@ -49,6 +54,8 @@ def edited_tables(
 
     Hiding an entry removes all its repeated rows.
     """
+    if isinstance(coder, SpreadCoder):  # where no method invents entries
+        return {kind: coder.showing(table, after) for kind, table in tables.items()}
     edited, rng = {}, np.random.default_rng(key)
     for kind, table in tables.items():
         frame = table.frame.filter(values_at(after.tables[kind], *coder.locate(table)) > 0)
@@ -61,6 +68,11 @@ def edited_tables(
 def in_release_form(table: Table, coder: Coder, names: pl.Series) -> Table:
     """Give each person their name in `names`, and order rows by those names, since the input's order may tell."""
     released = Vocabulary(names)
+    if isinstance(table, SpreadTable):
+        # Parts are cut anew by these names: the part that a person was in says something of their real id.
+        named = table.renamed(["user"], coder.people.ids, names)
+        table = named.grouped(released, coder.items, named.even_bounds(released))
+        return replace(table, parts=table.parts.map(lambda part: part.sort(part.columns)))
     place = released.positions(names)
     rows, columns = coder.locate(table)
     ends = [place[rows], columns if table.kind == "footprints" else place[columns]]
@@ -80,7 +92,7 @@ def edit_list(coder: Coder, before: Signals, after: Signals) -> pl.DataFrame:
     """Every entry that was removed or added, under the real ids. In the graph, `item` is the other person."""
     parts = []
     for kind in before.tables:
-        change = (after.entries(kind) - before.entries(kind)).tocoo()
+        change = fetched(rowwise(sub, after.entries(kind), before.entries(kind))).tocoo()
         columns = coder.items if kind == "footprints" else coder.people
         part = pl.DataFrame({"user": coder.people.ids_at(change.row), "item": columns.ids_at(change.col)})
         edits = pl.Series(["removed", "added"]).gather((change.data > 0).astype(np.int32))

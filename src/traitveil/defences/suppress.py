@@ -12,8 +12,9 @@ _PRIOR_HOLDERS = 5
 _CHANCE_DEVIATIONS = 4
 
 
-def suppress(problem: Problem) -> Signals:
-    rows, entries = problem.signals.rows, Entries(problem)
+def one_sidedness(problem: Problem) -> np.ndarray:
+    """For each column, with no ties above 0."""
+    rows = problem.signals.rows
     telling = np.zeros(rows.shape[1])
     for trait in problem.traits:
         shares = one_hot(trait.labels, len(trait.classes))
@@ -23,7 +24,11 @@ def suppress(problem: Problem) -> Signals:
         excess = (chi_squared(counts, counts.sum(axis=0) + 1e-9) - freedom) * (holders > 0)
         if excess.sum() > _CHANCE_DEVIATIONS * np.sqrt(2 * freedom * np.count_nonzero(holders)):
             telling += np.maximum(excess, 0) / (holders + _PRIOR_HOLDERS)
-    telling *= 1 + 1e-9 * problem.rng.random(len(telling))
+    return telling * (1 + 1e-9 * problem.rng.random(len(telling)))
+
+
+def suppress(problem: Problem) -> Signals:
+    rows, entries, telling = problem.signals.rows, Entries(problem), one_sidedness(problem)
     urgency = np.zeros(entries.count)
     np.maximum.at(urgency, entries.of_rows, telling[rows.indices])
     hidden = entries.most_urgent(urgency, problem.budget, floor=0)

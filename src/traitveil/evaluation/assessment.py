@@ -54,7 +54,7 @@ class Assessment:
         for findings in filter(None, versions.values()):
             for (attacker, way), value in findings.by_attack.items():
                 attackers.setdefault(attacker, {})[way] = value
-        taught = len(cohort.people) - len(trial.tests[0]) if trial.tests else 0
+        taught = int((cohort.folds != 0).sum())
         return {
             "verdict": self.verdict,
             "leakage": leakage,

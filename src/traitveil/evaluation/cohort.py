@@ -9,6 +9,7 @@ from traitveil.data.traits import Trait
 
 FOLDS = 5
 _ENOUGH_SCORED = 20_000
+_MOST_OF_A_FOLD = 50_000
 # The least row length and class size, tried in this order until two classes qualify.
 _STANDARDS = ((LONG_ROW, 30), (1, 30), (1, 2 * FOLDS))
 
@@ -28,11 +29,14 @@ class Cohort:
     left_out: dict[str, int]
 
     @property
-    def tested_folds(self) -> range:
-        """All folds, or in large data as many as pin the result down."""
+    def tests(self) -> list[np.ndarray]:
+        """The positions of each fold's tested people: everyone, or in large data as many as pin the result down."""
+        if not self.classes:
+            return []
         smallest = np.bincount(self.labels[self.headline]).min()
         needed = max(_ENOUGH_SCORED / self.headline.sum(), _ENOUGH_SCORED / 10 / smallest)
-        return range(min(FOLDS, int(np.ceil(FOLDS * needed))))
+        most = max(_MOST_OF_A_FOLD, int(np.ceil(needed * len(self.people))))
+        return [np.flatnonzero(self.folds == fold)[:most] for fold in range(min(FOLDS, int(np.ceil(FOLDS * needed))))]
 
     @property
     def judged_classes(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Run a panel of attackers on one trait, each scored on people that it never trained on."""
 
 import logging
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -11,13 +12,16 @@ from traitveil.attacks.linked import linked_signals
 from traitveil.attacks.panel import DEFAULT_ATTACKERS, STACK, Panel
 from traitveil.attacks.protocol import Attacker, Guesser, Lesson
 from traitveil.data.signals import Signals
+from traitveil.data.spread.matrix import fetched_signals, spread_part
 from traitveil.data.traits import Trait
+from traitveil.errors import InputError
 from traitveil.evaluation.cohort import choose_cohort
 from traitveil.parallel import thread_map
 
 logger = logging.getLogger(__name__)
 
 UNPROTECTED, FROZEN, RETRAINED, INFORMED, LINKED = "unprotected", "frozen", "retrained", "informed", "linked"
+_FETCHED_PEOPLE = 50_000
 
 
 class Attack(NamedTuple):
@@ -38,9 +42,12 @@ class Trial:
     """The folds and the attackers' work on the unprotected data, shared by every protected version that is tried."""
 
     def __init__(self, before: Signals, trait: Trait, panel: Panel, rng: np.random.Generator) -> None:
+        whole = [name for name, each in panel.attackers.items() if not (each.in_blocks or each.sample_size)]
+        if whole and spread_part(before):
+            raise InputError(f"the attacker {whole[0]!r} needs all rows in one process, so it cannot run on a cluster")
         self.before, self.trait, self.panel = before, trait, panel
         self.cohort = cohort = choose_cohort(trait, before.lengths, rng)
-        self.tests = [np.flatnonzero(cohort.folds == fold) for fold in cohort.tested_folds] if cohort.classes else []
+        self.tests = cohort.tests
         """Each tested fold's positions in the cohort."""
         self.members = [cohort.labels[test, None] == cohort.judged_classes for test in self.tests]
         self._seed = int(rng.integers(2**31))
@@ -90,15 +97,29 @@ class Trial:
         return {name: [next(fitted) for _ in lessons] for name in attackers}
 
     def _guess(self, guessers: dict[str, list[Guesser]], signals: Signals, way: str) -> Scores:
-        def log_odds(job: tuple[Guesser, np.ndarray]) -> np.ndarray:
-            guesses = job[0](signals, self.cohort.people[job[1]])
+        def log_odds(job: tuple[Guesser, tuple[Signals, np.ndarray]]) -> np.ndarray:
+            guesses = job[0](*job[1])
             if guesses.shape[1] == 2:
                 return (guesses - guesses[:, ::-1])[:, self.cohort.judged_classes]
             return guesses - np.log(np.maximum(-np.expm1(guesses), 1e-12))
 
-        jobs = [job for folds in guessers.values() for job in zip(folds, self.tests, strict=True)]
-        scores = iter(thread_map(log_odds, jobs))
-        return {Attack(name, way): [next(scores) for _ in self.tests] for name in guessers}
+        found: dict[str, list[list[np.ndarray]]] = {name: [[] for _ in self.tests] for name in guessers}
+        for batch in self._batches(signals):
+            cells = [(name, fold) for name in guessers for fold in batch]
+            scores = thread_map(log_odds, [(guessers[name][fold], batch[fold]) for name, fold in cells])
+            for (name, fold), score in zip(cells, scores, strict=True):
+                found[name][fold].append(score)
+        return {Attack(name, way): list(map(np.vstack, folds)) for name, folds in found.items()}
+
+    def _batches(self, signals: Signals) -> Iterator[dict[int, tuple[Signals, np.ndarray]]]:
+        """By fold, signals and the people in them to score. From a cluster, they come a bounded number at a time."""
+        tested = [self.cohort.people[test] for test in self.tests]
+        if not spread_part(signals):
+            yield {fold: (signals, people) for fold, people in enumerate(tested)}
+            return
+        for fold, people in enumerate(tested):
+            for some in np.array_split(people, -(-len(people) // _FETCHED_PEOPLE)):
+                yield {fold: (fetched_signals(signals, some), np.arange(len(some)))}
 
     def _stacked(self, scores: Scores, way: str) -> Scores:
         if not self.panel.stacked:

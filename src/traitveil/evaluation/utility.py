@@ -11,7 +11,8 @@ import numpy as np
 from traitveil.attacks.panel import choose_panel
 from traitveil.data.dataset import Dataset
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import column_counts, entry_rows, row_lengths, select_entries
+from traitveil.data.sparse import column_counts, row_lengths
+from traitveil.data.spread.matrix import fetched, only_rows
 from traitveil.errors import InputError
 from traitveil.evaluation.findings import Findings
 from traitveil.evaluation.metrics import pearson
@@ -40,9 +41,8 @@ class RecommendationTest:
         self.sampled = kind == "footprints" and entries.nnz > COPY_ENTRIES
         """Whether the copy has only some people's footprints."""
         if self.sampled:
-            chosen = rng.random(entries.shape[0]) < COPY_ENTRIES / entries.nnz
-            entries = select_entries(entries, chosen[entry_rows(entries)])
-        shown, self._held = hold_out(entries, rng)
+            entries = only_rows(entries, rng.random(entries.shape[0]) < COPY_ENTRIES / entries.nnz)
+        shown, self._held = hold_out(fetched(entries), rng)
         if kind == "graph" and not signals.directed:
             shown, self._held = shown + shown.T, self._held + self._held.T
         self.copy = replace(signals, **{kind: shown}, details=None)
@@ -67,9 +67,8 @@ class RecommendationTest:
 
     def carry_over(self, after: Signals) -> Signals:
         """For an edit that cannot be run again: its result, for the copy's people and less the held-out entries."""
-        edited = (after.tables[self._kind] > self._held).astype(np.float32)
-        present = self.copy.lengths > 0
-        return replace(self.copy, **{self._kind: select_entries(edited, present[entry_rows(edited)])})
+        edited = only_rows(after.tables[self._kind], self.copy.lengths > 0)
+        return replace(self.copy, **{self._kind: (edited > self._held).astype(np.float32)})
 
 
 def popularity_kept(before: Signals, after: Signals) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from traitveil.report.page import Block, Grid, Section
 
 def reading_summary(data: Dataset) -> dict[str, Any]:
     return {
-        kind: {"rows": table.frame.height, "left_out": dict(table.left_out), "notes": list(table.notes)}
+        kind: {"rows": table.height, "left_out": dict(table.left_out), "notes": list(table.notes)}
         for kind, table in data.tables.items()
     }
 

@@ -22,6 +22,7 @@ from traitveil.evaluation.spotting import invented_entries
 from traitveil.evaluation.trial import FROZEN, INFORMED, RETRAINED, Trial
 from traitveil.evaluation.utility import RecommendationTest
 from traitveil.parallel import thread_map
+from traitveil.runs import each_run, has_cluster
 from traitveil.studies.notebook import Notebook
 from traitveil.thread_warnings import steady_warnings
 
@@ -66,6 +67,10 @@ class Contest:
             except InputError as error:  # a missing table, or a sampler that fails on this version
                 return _row(method, budget, skipped=str(error))
 
+        if has_cluster():  # the notebook stays with this process, which writes each row as it arrives
+            missing = [cell for cell in cells if not notebook.has(repr(cell))]
+            arriving = iter(each_run(lambda cell: self._edited(*cell), missing))
+            return rows + [notebook.recall_or(repr(cell), arriving.__next__) for cell in cells]
         return rows + thread_map(row, enumerate(cells, 1))
 
     @cached_property

@@ -13,6 +13,7 @@ from traitveil.cloaking.target import Model
 from traitveil.data.sparse import Matrix, entry_rows, row_lengths, select_entries
 from traitveil.data.times import parse_times
 from traitveil.errors import InputError
+from traitveil.runs import each_run
 from traitveil.studies.cloak_trial import CloakTrial, Fold
 
 STEPS = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
@@ -59,15 +60,19 @@ def measure_durability(trial: CloakTrial, arrivals: np.ndarray) -> dict[str, Any
         return select_entries(everything, arrivals < 0.5 + step / 2)
 
     folds = list(trial.cloak(history(0)))
-    records: dict[str, list[pl.DataFrame]] = defaultdict(list)
-    for step in STEPS:
+
+    def of_step(step: float) -> dict[str, list[pl.DataFrame]]:
+        records: dict[str, list[pl.DataFrame]] = defaultdict(list)
         logging.getLogger(__name__).info("Giving back %.0f%% of the later footprints", 100 * step)
         rows = history(step)
         for fold in folds:
             models = fold.target.model, trial.fit(rows, fold.tested) if step else fold.target.model
             for name, model in zip(MODELS, models, strict=True):
                 records[name] += _follow_up(trial, fold, model, rows, step)
-    return {name: _by_method(pl.concat(frames), trial.methods) for name, frames in records.items()}
+        return records
+
+    steps = list(each_run(of_step, STEPS))
+    return {name: _by_method(pl.concat(f for step in steps for f in step[name]), trial.methods) for name in steps[0]}
 
 
 def _follow_up(trial: CloakTrial, fold: Fold, model: Model, rows: Matrix, step: float) -> list[pl.DataFrame]:

@@ -7,6 +7,7 @@ from traitveil.parallel import thread_map
 from traitveil.release.columns import Column
 from traitveil.release.structure import Structure
 from traitveil.release.tree_votes import tree_guesses
+from traitveil.runs import each_run
 
 LEAST_PEOPLE = 4 * FOLDS
 _MOST_PEOPLE = 5_000
@@ -44,5 +45,5 @@ def place_trials(
             hits.append([column.hits(each, tested).sum() for each in (*guesses, usual)])
         return np.sum(hits, axis=0) / len(people)
 
-    accuracy, pruned, majority = np.mean(thread_map(trial, rng.spawn(trials)), axis=0).tolist()
+    accuracy, pruned, majority = np.mean([*each_run(trial, rng.spawn(trials), thread_map)], axis=0).tolist()
     return {**counts, "accuracy": accuracy, "pruned_accuracy": pruned, "majority_accuracy": majority}

@@ -14,6 +14,7 @@ from traitveil.data.traits import Trait
 from traitveil.errors import InputError
 from traitveil.evaluation.metrics import auc, pearson
 from traitveil.evaluation.recommender import Recommender, hold_out
+from traitveil.runs import each_run
 from traitveil.studies.cloak_trial import CloakTrial, Fold
 
 UNCLOAKED = "uncloaked"
@@ -59,7 +60,7 @@ def measure_spillover(trial: CloakTrial, traits: list[Trait]) -> dict[str, Any]:
         "hidden": {
             m: float((row_lengths(h)[owners] / lengths).mean()) if len(owners) else None for m, h in lost.items()
         },
-        "predictions": {trait.name: _prediction(trial, trait, folds, views, groups) for trait in traits},
+        "predictions": dict(each_run(lambda one: (one.name, _prediction(trial, one, folds, views, groups)), traits)),
         "recommendations": _recommendations(trial, lost, groups) if trial.activity.item_count else None,
     }
 

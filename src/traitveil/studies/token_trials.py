@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from traitveil.errors import InputError
 from traitveil.evaluation.cohort import FOLDS
 from traitveil.release.decoding import Decoder, Decoding
 from traitveil.release.likeness import Likeness
@@ -15,6 +16,7 @@ from traitveil.release.matching import NOTHING
 from traitveil.release.network import Labelled
 from traitveil.release.tokenising import Tokenised, tokenise_column
 from traitveil.release.tree_votes import match_by_vote_share, tree_votes
+from traitveil.runs import has_cluster
 
 _log = logging.getLogger(__name__)
 
@@ -43,6 +45,8 @@ class Trials:
         self, flip: float, folds: int, people: int | None = None
     ) -> Iterator[tuple[Tokenised, Labelled, Sequence[Labelled]]]:
         """Fresh tokens, the release with them, and what is learnt from. `people` samples that many."""
+        if has_cluster():
+            raise InputError("this study draws its trials one after another, so it cannot use a cluster")
         network, column = self.truth.network, self.truth.column
         for trial in range(self.count):
             if self.references or trial % folds == 0:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from traitveil.attacks.estimator import fit_estimator
+from traitveil.attacks.forest import Forest
 from traitveil.attacks.linear import fit_logistic, log_probabilities
 from traitveil.attacks.protocol import Guesser, Lesson
 
@@ -36,17 +38,17 @@ def _bayes(lesson: Lesson, smoothing: float, _: bool) -> Guesser:
 
 
 def _forest(lesson: Lesson, setting: tuple[str | None, str], try_out: bool) -> Guesser:
-    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.tree import DecisionTreeClassifier
 
     columns, criterion = setting
     few = lesson.rows.shape[1] <= _FEW_COLUMNS
-    forest = RandomForestClassifier(
-        _TUNING_TREES if try_out else _TREES,
+    tree = partial(
+        DecisionTreeClassifier,
         criterion=criterion,
         max_features=columns if few or columns else 0.1,  # trying all 1,000 items at each split takes minutes
         min_samples_leaf=3,
-        random_state=lesson.seed,
     )
+    forest = Forest(tree, _TUNING_TREES if try_out else _TREES, lesson.seed, bootstrap=True)
     sample = lesson.part(slice(_FOREST_TUNING_PEOPLE if try_out else _FOREST_PEOPLE))
     return fit_estimator(forest, sample, lambda rows: rows.toarray() if few else rows)
 

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from traitveil.cli.cloak_options import add_signal_option
+from traitveil.cli.cluster_options import add_cluster_options, cluster_of
 from traitveil.cli.data_options import add_data_options, load_data
 from traitveil.cli.output_options import finish
 
@@ -13,9 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_options(parser)
     add_signal_option(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+    add_cluster_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from traitveil.api.apply import apply
 
-    return finish(apply(args.policy, load_data(args), signal=args.signal), args.out)
+    with cluster_of(args) as client:
+        return finish(apply(args.policy, load_data(args, client), signal=args.signal, client=client), args.out)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from traitveil.cli import cloak_options
+from traitveil.cli.cluster_options import add_cluster_options, cluster_of
 from traitveil.cli.data_options import add_data_options, load_data
 from traitveil.cli.output_options import add_output_options, finish
 
@@ -20,10 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--per-person", action="store_true", help="also write each person's outcome to private/")
     cloak_options.add_model_options(parser)
     add_output_options(parser)
+    add_cluster_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from traitveil.api.cloak import cloak
 
     names = ("signal", "topics", "method", "locked", "users", "policy", "growth", "per_person", "seed")
-    return finish(cloak(load_data(args), **cloak_options.chosen(args, *cloak_options.MODEL_OPTIONS, *names)), args.out)
+    options = cloak_options.chosen(args, *cloak_options.MODEL_OPTIONS, *names)
+    with cluster_of(args) as client:
+        return finish(cloak(load_data(args, client), **options, client=client), args.out)

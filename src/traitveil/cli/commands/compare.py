@@ -5,6 +5,7 @@ import shutil
 
 from traitveil.cli.attack_options import add_threat_option
 from traitveil.cli.cloak_options import chosen
+from traitveil.cli.cluster_options import add_cluster_options, cluster_of
 from traitveil.cli.data_options import add_data_options, load_data
 from traitveil.cli.output_options import add_output_options, finish
 
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_threat_option(parser)
     add_output_options(parser)
     add_data_options(parser)
+    add_cluster_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -30,6 +32,7 @@ def run(args: argparse.Namespace) -> int:
 
     check_destination(args.out, args.command, [args.data] if args.data else [])
     options = chosen(args, "trait", "signal", "methods", "budgets", "attackers", "threat", "seed")
-    status = finish(compare(load_data(args), **options, resume=args.out / _PROGRESS), args.out)
+    with cluster_of(args) as client:
+        status = finish(compare(load_data(args), **options, resume=args.out / _PROGRESS, client=client), args.out)
     shutil.rmtree(args.out / _PROGRESS, ignore_errors=True)
     return status

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from traitveil.cli.attack_options import add_attack_options, add_threat_option, attack_options
+from traitveil.cli.cluster_options import add_cluster_options, cluster_of
 from traitveil.cli.data_options import add_data_options, load_data, load_table
 from traitveil.cli.output_options import finish
 
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--locked", type=Path, metavar="FILE", help="a table whose `item` column lists items never to edit")
     add("--previous", type=Path, metavar="DIR", help="repeat the decisions and pseudonyms of this earlier output")
     add_data_options(parser)
+    add_cluster_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -34,5 +36,6 @@ def run(args: argparse.Namespace) -> int:
         check_destination(args.out, args.command, [args.previous / "private"])
     names = ("method", "budget", "ratio", "threat", "keep_ids", "keep", "previous")
     locked = [*args.lock, *(load_table(args.locked, "items", args).frame["item"] if args.locked else ())]
-    result = protect(load_data(args), **options, **{name: getattr(args, name) for name in names}, locked=locked)
-    return finish(result, args.out)
+    options |= {name: getattr(args, name) for name in names}
+    with cluster_of(args) as client:
+        return finish(protect(load_data(args, client), **options, locked=locked, client=client), args.out)

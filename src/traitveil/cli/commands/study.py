@@ -3,12 +3,16 @@
 import argparse
 
 from traitveil.cli import studies
+from traitveil.cli.cluster_options import add_cluster_options, cluster_of
 from traitveil.cli.discovery import add_subcommands
+from traitveil.runs import runs_on
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_subcommands(parser, studies, "study")
+    for study in add_subcommands(parser, studies, "study"):
+        add_cluster_options(study)
 
 
 def run(args: argparse.Namespace) -> int:
-    return args.run_study(args)
+    with cluster_of(args) as client, runs_on(client):
+        return args.run_study(args)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from traitveil.cli.attack_options import add_attack_options, add_threat_option, attack_options
+from traitveil.cli.cluster_options import add_cluster_options, cluster_of
 from traitveil.cli.data_options import add_data_options, load_data, load_folder
 from traitveil.cli.output_options import finish
 
@@ -15,11 +16,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pseudonyms", type=Path, metavar="FILE", help=mapping)
     add_data_options(parser, "BEFORE")
     parser.add_argument("after", type=Path, metavar="AFTER", help="the protected tables, or an output of protect")
+    add_cluster_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from traitveil.api.verify import release_folder, verify
 
     options = attack_options(args)
-    before, after = load_data(args), load_folder(release_folder(args.after), args)
-    return finish(verify(before, after, **options, pseudonyms=args.pseudonyms, threat=args.threat), args.out)
+    options |= {"pseudonyms": args.pseudonyms, "threat": args.threat}
+    with cluster_of(args) as client:
+        before, after = load_data(args, client), load_folder(release_folder(args.after), args, client)
+        return finish(verify(before, after, **options, client=client), args.out)

@@ -21,12 +21,8 @@ _BYTES_A_CELL = 16
 
 def read(table: Table, content: Content, options: ReadOptions) -> Table:
     if isinstance(content, Path) and content.is_dir():
-        parts = _parts_in(content)
-        if not parts:
-            raise InputError(f"{table.name} is a folder with no Parquet parts")
-        if odd := [part for part in parts if part.suffix.lower() not in (*SUFFIXES, "")]:
-            raise InputError(f"{odd[0]} is not a Parquet part; a folder that is one table must hold nothing else")
-        rows = pl.concat([_scan_part(part, content) for part in parts], how="diagonal_relaxed")
+        parts = parts_of(table, content)
+        rows = pl.concat([scan_part(part, content) for part in parts], how="diagonal_relaxed")
         table = table.noting(f"The {table.kind} table is read from {len(parts):,} Parquet parts.")
     else:
         rows = pl.scan_parquet(io.BytesIO(content) if isinstance(content, bytes) else content, glob=False)
@@ -41,13 +37,18 @@ def write(frame: pl.DataFrame, names: Sequence[str], layout: Layout, file: Binar
     frame.rename(dict(zip(frame.columns, names, strict=True))).write_parquet(file)
 
 
-def _parts_in(folder: Path) -> list[Path]:
+def parts_of(table: Table, folder: Path) -> list[Path]:
     """The files, apart from markers and checksums such as `_SUCCESS` and `.part-0.crc`."""
     files = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    return [path for path in files if not any(name[0] in "._" for name in path.relative_to(folder).parts)]
+    parts = [path for path in files if not any(name[0] in "._" for name in path.relative_to(folder).parts)]
+    if not parts:
+        raise InputError(f"{table.name} is a folder with no Parquet parts")
+    if odd := [part for part in parts if part.suffix.lower() not in (*SUFFIXES, "")]:
+        raise InputError(f"{odd[0]} is not a Parquet part; a folder that is one table must hold nothing else")
+    return parts
 
 
-def _scan_part(part: Path, folder: Path) -> pl.LazyFrame:
+def scan_part(part: Path, folder: Path) -> pl.LazyFrame:
     """A folder named `user=007` gives its parts a column, which stays text."""
     rows = pl.scan_parquet(part, glob=False, hive_partitioning=False)
     pairs = (unquote(name).partition("=") for name in part.relative_to(folder).parent.parts)

@@ -15,6 +15,7 @@ from traitveil.errors import InputError
 from traitveil.evaluation.cohort import choose_cohort
 from traitveil.evaluation.metrics import auc
 from traitveil.evaluation.trial import FROZEN, RETRAINED, UNPROTECTED, Scores, Trial
+from traitveil.runs import each_run
 from traitveil.thread_warnings import steady_warnings
 
 FOLDS = 10
@@ -97,10 +98,10 @@ class TenFolds(Trial):
     @steady_warnings()
     def rows(self, versions: Iterable[Version]) -> list[Row]:
         """For each version and attacker: the unprotected scores, and the frozen and retrained ones beside them."""
-        unprotected, rows = self._measures(self.unprotected), []
-        hopeless = dict(self._failures)
-        for version in versions:
-            self._failures, found = {}, dict(unprotected)
+        unprotected, hopeless = self._measures(self.unprotected), dict(self._failures)
+
+        def of_version(version: Version) -> list[Row]:
+            self._failures, found, rows = {}, dict(unprotected), []
             if version.signals is not None:
                 found |= self._measures(self._guess(self._frozen, version.signals, FROZEN))
                 found |= self._measures(self.retrained(version.signals))
@@ -110,7 +111,9 @@ class TenFolds(Trial):
                 for way in (UNPROTECTED, FROZEN, RETRAINED):
                     row |= {f"{way}_{key}": found.get((name, way), {}).get(key) for key in MEASURES}
                 rows.append(row | {"skipped": version.skipped or hopeless.get(name) or self._failures.get(name)})
-        return rows
+            return rows
+
+        return [row for rows in each_run(of_version, versions) for row in rows]
 
     def _measures(self, scores: Scores) -> dict[tuple[str, str], dict[str, float]]:
         return {

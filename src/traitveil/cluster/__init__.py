@@ -1,0 +1,1 @@
+"""Run on Dask. Needs the extra `cluster`."""

@@ -1,0 +1,141 @@
+"""`Blocks` on Dask.
+
+Nothing is scattered: every argument travels inside a task, so the scheduler can make any lost block again.
+"""
+
+import pickle
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+from uuid import uuid4
+
+import cloudpickle  # type: ignore[import-untyped]
+from distributed import Client, Future, KilledWorker
+from distributed.client import FutureCancelledError
+
+from traitveil.blocks import Each
+from traitveil.cluster.held import Held
+from traitveil.cluster.shuffling import branches_and_stages, merge, pick, split
+from traitveil.errors import InputError
+from traitveil.parallel import keep_to_one_core
+
+Block = TypeVar("Block", covariant=True)
+Result = TypeVar("Result")
+
+_SMALL_BYTES = 10_000
+_SUMMED_AT_ONCE = 8
+_MOST_BRANCHES = 32
+_submitting = threading.Lock()
+
+
+class DaskBlocks(Generic[Block]):
+    """Among `shared` arguments, `Each` and other `DaskBlocks` give each block its own value."""
+
+    def __init__(self, client: Client, futures: Sequence[Future]) -> None:
+        self.client, self._futures = client, futures
+
+    @classmethod
+    def of(cls, client: Client, values: Sequence[Result]) -> "DaskBlocks[Result]":
+        return DaskBlocks(client, _submit(client, "place", _held, [cloudpickle.dumps(value) for value in values]))
+
+    def __len__(self) -> int:
+        return len(self._futures)
+
+    def map(self, work: Callable[..., Result], *shared: Any) -> "DaskBlocks[Result]":
+        own = {place: value for place, value in enumerate(shared) if isinstance(value, Each | DaskBlocks)}
+        call = cloudpickle.dumps(
+            (work, [None if place in own else value for place, value in enumerate(shared)], [*own])
+        )
+        if len(call) > _SMALL_BYTES:  # sent to each worker once, not with each block
+            (call,) = _submit(self.client, "share", _held, [call])
+        columns = [
+            value._futures if isinstance(value, DaskBlocks) else list(map(cloudpickle.dumps, value.values))
+            for value in own.values()
+        ]
+        name = getattr(work, "__name__", "work").strip("_<>")
+        return DaskBlocks(self.client, _submit(self.client, name, _run, [call] * len(self), self._futures, *columns))
+
+    def gather(self, work: Callable[..., Result], *shared: Any) -> list[Result]:
+        return self._fetch(self.map(work, *shared)._futures)
+
+    def total(self, work: Callable[..., Any], *shared: Any) -> Any:
+        futures = self.map(work, *shared)._futures
+        while len(futures) > 1:
+            groups = [futures[start : start + _SUMMED_AT_ONCE] for start in range(0, len(futures), _SUMMED_AT_ONCE)]
+            futures = _submit(self.client, "sum", _sum, groups)
+        return self._fetch(futures)[0]
+
+    def stream(self, work: Callable[..., Result], *shared: Any) -> Iterator[Result]:
+        """Like `gather`, for results that are too large to hold together."""
+        futures = list(self.map(work, *shared)._futures)
+        while futures:
+            yield self._fetch([futures.pop(0)])[0]
+
+    def shuffled(self, count: int, take: Callable[..., Any], join: Callable[[list[Any]], Any]) -> "DaskBlocks[Any]":
+        """Send rows to `count` new blocks. A block here is a pair: each row's new block, and the rows.
+
+        `take(rows, mask)` picks rows, and `join` puts several picks together. Rows travel one digit of their
+        destination at a time, so that the number of tasks grows little faster than the number of blocks.
+        """
+        branches, stages = branches_and_stages(max(count, len(self)), _MOST_BRANCHES)
+        parcels = dict(enumerate(self._futures))
+        for unit in (branches**stage for stage in range(stages)):
+            splits = DaskBlocks[Any](self.client, [*parcels.values()]).map(split, take, unit, branches)._futures
+            # An address's digits up to this one are now final, so an address that no block has gets nothing.
+            routes = [
+                (future, digit, address)
+                for place, future in zip(parcels, splits, strict=True)
+                for digit in range(branches)
+                if (address := place + (digit - place // unit % branches) * unit) % (unit * branches) < count
+            ]
+            sources, digits, addresses = zip(*routes, strict=True)
+            arrivals: dict[int, list[Future]] = {}
+            for address, shard in zip(addresses, _submit(self.client, "pick", pick, sources, digits), strict=True):
+                arrivals.setdefault(address, []).append(shard)
+            merged = _submit(self.client, "merge", merge, [*arrivals.values()], [join] * len(arrivals))
+            parcels = dict(sorted(zip(arrivals, merged, strict=True), key=lambda pair: pair[0]))
+        return DaskBlocks[Any](self.client, [*parcels.values()]).map(lambda parcel: parcel[1])
+
+    def _fetch(self, futures: Sequence[Future]) -> list[Any]:
+        with _explained():
+            return [held.value for held in self.client.gather(list(futures))]
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except KilledWorker as error:
+        raise InputError("workers keep dying on the same block; give each more memory, or add workers") from error
+    except FutureCancelledError as error:
+        raise InputError("lost the scheduler; a result on a cluster must be saved before its client closes") from error
+
+
+def _submit(client: Client, name: str, work: Callable[..., Held], *columns: Sequence[Any]) -> list[Future]:
+    if client.status != "running":
+        raise InputError("lost the scheduler; a result on a cluster must be saved before its client closes")
+    keys = [f"{name}-{uuid4().hex}" for _ in columns[0]]
+    with _submitting, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.map(work, *columns, key=keys)
+
+
+def _opened(value: Held | bytes) -> Any:
+    return value.value if isinstance(value, Held) else pickle.loads(value)
+
+
+def _held(content: bytes) -> Held:
+    return Held(_opened(content))
+
+
+def _run(call: Held | bytes, block: Held, *own: Held | bytes) -> Held:
+    work, shared, places = _opened(call)
+    mine = dict(zip(places, map(_opened, own), strict=True))
+    keep_to_one_core()
+    return Held(work(block.value, *(mine.get(place, value) for place, value in enumerate(shared))))
+
+
+def _sum(parts: list[Held]) -> Held:
+    return Held(sum((part.value for part in parts[1:]), parts[0].value))

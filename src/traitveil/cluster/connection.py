@@ -1,0 +1,82 @@
+"""Reach a scheduler, or start a cluster on this machine."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from traitveil.errors import InputError
+from traitveil.parallel import core_count
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+MOST_WORKERS = 256
+_CONNECT_SECONDS = 4
+_FIRST_WORKER_SECONDS = 30
+_LEAST_MEMORY = 512 << 20
+_LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def connected(scheduler: str | None, workers: int | None = None, memory: str | None = None) -> Iterator["Client"]:
+    """A client of the scheduler at this address, or else of so many new worker processes, each with this `memory`."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("a cluster needs Dask: pip install 'traitveil[cluster]'") from error
+    with ExitStack() as stack:
+        address = stack.enter_context(_local_cluster(workers or 0, memory)) if scheduler is None else scheduler
+        try:
+            client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
+        except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
+            raise InputError(
+                f"cannot reach a scheduler at {address!r} ({str(error).partition(chr(10))[0]}); "
+                "give the address that `dask scheduler` printed and, for tls://, set Dask's certificates"
+            ) from error
+        logging.getLogger(__name__).info("Waiting for a worker")
+        try:
+            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(f"the scheduler at {address} has no workers; start some with `dask worker`") from error
+        yield client
+
+
+@contextmanager
+def _local_cluster(workers: int, memory: str | None) -> Iterator[str]:
+    import dask
+    from dask.utils import parse_bytes
+    from distributed import LocalCluster
+
+    if not 1 <= workers <= MOST_WORKERS:
+        raise InputError(f"--workers must be between 1 and {MOST_WORKERS}, not {workers}")
+    try:
+        enough = memory is None or parse_bytes(memory) >= _LEAST_MEMORY
+    except ValueError:
+        enough = False
+    if not enough:
+        raise InputError(f"--worker-memory takes a size such as 3GiB, and at least 512MiB; not {memory!r}")
+    threads = max(1, core_count() // workers)
+    quiet = {
+        "distributed.worker.profile.enabled": False,
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+        "distributed.nanny.environ": {"POLARS_MAX_THREADS": threads},
+    }
+    # Workers spill people's rows to disk, so the folder is for the owner only and goes with the cluster.
+    with (
+        TemporaryDirectory(prefix="traitveil-") as spill,
+        dask.config.set(quiet),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=threads,
+            memory_limit=memory or "auto",
+            host=_LOOPBACK,
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            local_directory=spill,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster.scheduler_address

@@ -1,0 +1,78 @@
+"""A `Coder` for tables on a cluster: each block is coded by the ordinary one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from traitveil.blocks import Each
+from traitveil.data.coding import Coder
+from traitveil.data.ids import Vocabulary
+from traitveil.data.signals import Signals
+from traitveil.data.sparse import values_at
+from traitveil.data.spread.matrix import spread_signals
+from traitveil.data.spread.table import SpreadTable
+from traitveil.data.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class _BlockCoder(Coder):
+    """Its people and items are ranges of positions, and its tables hold positions in place of ids."""
+
+    def locate(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        return table.frame["user"].to_numpy() - cast(range, self.people).start, table.frame["item"].to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class SpreadCoder(Coder):
+    bounds: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    _grouped: dict[Table, SpreadTable] = field(default_factory=dict)
+
+    @classmethod
+    def over(cls, people: Vocabulary, items: Vocabulary, table: SpreadTable) -> "SpreadCoder":
+        """For the entries alone."""
+        return cls(people, items, False, {}, False, table.even_bounds(people))
+
+    def grouped(self, table: Table) -> SpreadTable:
+        assert isinstance(table, SpreadTable)
+        grouped = self._grouped.get(table) or table.grouped(self.people, self.items, self.bounds)
+        if grouped is not table:
+            self._grouped[table] = grouped
+        return grouped
+
+    def signals(self, tables: Mapping[str, Table]) -> Signals:
+        return spread_signals(self.grouped(tables["footprints"]).parts.map(_block_signals, self._of_blocks()))
+
+    def showing(self, table: Table, signals: Signals) -> SpreadTable:
+        """The rows whose entries are in the signals."""
+        return self.grouped(table).keeping(_shown, self._of_blocks(), signals.rows.blocks)
+
+    def repeats(self, table: Table) -> set[int]:
+        parts = self.grouped(table).parts
+        return set().union(*parts.gather(lambda part, coder: coder.repeats(_table(part)), self._of_blocks()))
+
+    def _of_blocks(self) -> Each:
+        ranges: list[Any] = [range(*ends) for ends in zip(self.bounds.tolist(), self.bounds[1:].tolist(), strict=False)]
+        items: Any = range(len(self.items))
+        return Each([_BlockCoder(people, items, False, self.bandings, self.reads_repeats) for people in ranges])
+
+
+def fit_coder(people: Vocabulary, directed: bool, *versions: Mapping[str, Table]) -> Coder:
+    """`Coder.fit`, wherever the rows are."""
+    if not isinstance(first := versions[0].get("footprints"), SpreadTable):
+        return Coder.fit(people, directed, *versions)
+    return SpreadCoder.fit(people, directed, *versions, bounds=first.even_bounds(people))
+
+
+def _table(part: pl.DataFrame) -> Table:
+    return Table("footprints", part)
+
+
+def _block_signals(part: pl.DataFrame, coder: Coder) -> Signals:
+    return coder.signals({"footprints": _table(part)})
+
+
+def _shown(part: pl.DataFrame, coder: Coder, block: Signals) -> np.ndarray:
+    return values_at(block.rows, *coder.locate(_table(part))) > 0

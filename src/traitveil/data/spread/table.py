@@ -1,0 +1,102 @@
+"""A footprints table whose rows stay on a cluster."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from traitveil.data.ids import CodedIds, Vocabulary
+from traitveil.data.table import Table
+from traitveil.errors import InputError
+
+if TYPE_CHECKING:
+    from traitveil.cluster.blocks import DaskBlocks
+
+BLOCK_ROWS = 4_000_000
+_EXCERPT_ROWS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SpreadTable(Table):
+    """`frame` has the columns and no row. In `parts`, each id is a position in `names`."""
+
+    parts: "DaskBlocks[pl.DataFrame]"
+    names: Mapping[str, pl.Series]
+    bounds: np.ndarray | None = None
+    """Set if part k has all the rows of the people from `bounds[k]` up to `bounds[k + 1]`."""
+
+    @cached_property
+    def height(self) -> int:
+        return self.parts.total(len)
+
+    @cached_property
+    def ids(self) -> dict[str, CodedIds]:
+        return {key: CodedIds(names, np.zeros(0, np.int32)) for key, names in self.names.items()}
+
+    @property
+    def excerpt(self) -> pl.DataFrame:
+        return pl.concat(self.parts.gather(pl.DataFrame.gather_every, 1 + self.height // _EXCERPT_ROWS))
+
+    def with_frame(self, frame: pl.DataFrame) -> Table:
+        raise InputError(f"the rows of {self.name} are on a cluster; load it without a client for this")
+
+    def with_columns(self, columns: Sequence[str]) -> "SpreadTable":
+        return replace(self, frame=self.frame[columns], parts=self.parts.map(pl.DataFrame.select, columns))
+
+    def renamed(self, keys: Sequence[str], old: pl.Series, new: pl.Series) -> "SpreadTable":
+        return replace(self, names={**self.names, **{key: self.names[key].replace(old, new) for key in keys}})
+
+    def among(self, keys: Sequence[str], known: Vocabulary, reason: str) -> Table:
+        stays = {key: known.positions(self.names[key]) >= 0 for key in keys}
+        if all(mask.all() for mask in stays.values()):
+            return self
+        kept = self.keeping(lambda part: np.all([mask[part[key].to_numpy()] for key, mask in stays.items()], axis=0))
+        return kept.counting({reason: self.height - kept.height})
+
+    def keeping(self, stays: Callable[..., np.ndarray], *shared: Any) -> "SpreadTable":
+        """The rows that `stays(part, *shared)` marks."""
+        return replace(self, parts=self.parts.map(lambda part, *rest: part.filter(stays(part, *rest)), *shared))
+
+    def even_bounds(self, people: Vocabulary) -> np.ndarray:
+        """Ranges of these people that have about a block of rows each. Nobody's rows are parted."""
+        size = len(self.names["user"])
+        counts = self.parts.total(lambda part: np.bincount(part["user"].to_numpy(), minlength=size))
+        positions = people.positions(self.names["user"])
+        reached = np.cumsum(np.bincount(positions[positions >= 0], counts[positions >= 0], len(people)))
+        marks = np.linspace(0, reached[-1], 1 + -(-int(reached[-1]) // BLOCK_ROWS))[1:-1]
+        return np.unique([0, *np.searchsorted(reached, marks), len(people)])
+
+    def grouped(self, people: Vocabulary, items: Vocabulary, bounds: np.ndarray) -> "SpreadTable":
+        """The same rows, coded by these vocabularies, with a part for each range of people."""
+        names = {"user": people.ids, "item": items.ids}
+        if self.bounds is bounds and all(self.names[key] is names[key] for key in names):
+            return self
+        codes = {"user": people.positions(self.names["user"]), "item": items.positions(self.names["item"])}
+        parts = self.parts.map(_addressed, codes, bounds).shuffled(len(bounds) - 1, pl.DataFrame.filter, _joined)
+        return replace(self, parts=parts, names=names, bounds=bounds)
+
+    def collected(self) -> Table:
+        """An ordinary table, with every row in this process."""
+        frame = pl.concat(self.parts.gather(decoded, self.names))
+        return Table(self.kind, frame, self.layout, self.source, self.left_out, self.notes, self.unknown)
+
+
+def recoded(part: pl.DataFrame, codes: Mapping[str, np.ndarray]) -> pl.DataFrame:
+    return part.with_columns(pl.Series(key, new[part[key].to_numpy()]) for key, new in codes.items())
+
+
+def decoded(part: pl.DataFrame, names: Mapping[str, pl.Series]) -> pl.DataFrame:
+    return part.with_columns(ids.gather(part[key]).alias(key) for key, ids in names.items())
+
+
+def _addressed(part: pl.DataFrame, codes: Mapping[str, np.ndarray], bounds: np.ndarray) -> tuple[Any, pl.DataFrame]:
+    part = recoded(part, codes)
+    homes = np.searchsorted(bounds[1:], part["user"].to_numpy(), side="right")
+    return homes.astype(np.int32), part
+
+
+def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(parts, rechunk=True)
