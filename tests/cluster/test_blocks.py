@@ -38,7 +38,7 @@ def test_workers_read_what_one_machine_reads_and_none_holds_it_all(here, there):
     table = there.table("footprints")
     assert table.frame.is_empty()
     assert table.left_out == here.table("footprints").left_out == {"no id": 1}
-    assert table.collected().frame.equals(here.table("footprints").frame)
+    assert table.as_text().frame.equals(here.table("footprints").frame)
     sizes = there.footprints.blocks.gather(lambda block: block.rows.nnz)
     assert len(sizes) == 3
     assert max(sizes) < 0.4 * sum(sizes)
@@ -64,7 +64,7 @@ def test_a_worker_killed_mid_run_costs_no_row(client, here, there, tmp_path):
     assert scaled.map(die_once).total(lambda rows: rows.sum()) == 2 * here.footprints.nnz
     client.wait_for_workers(2)
     assert len(first - set(client.run(os.getpid).values())) == 1
-    assert there.table("footprints").collected().frame.equals(here.table("footprints").frame)
+    assert there.table("footprints").as_text().frame.equals(here.table("footprints").frame)
 
 
 def test_a_workers_complaint_about_the_data_reaches_the_user(client, tmp_path):

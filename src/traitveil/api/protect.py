@@ -88,7 +88,7 @@ def protect(
     and `previous` the saved output of an earlier run whose decisions are repeated. `seed` fixes the secret key.
     """
     check_max_leakage(max_leakage)
-    data, linked = open_data(data, client, signal), counts_linked(threat)
+    data, linked = open_data(data, client, signal).lean(), counts_linked(threat)
     traits, method = chosen_traits(data, trait), method or ("suppress" if linked else "balance")
     tables = releasable_tables(data, signal, [keep] if isinstance(keep, str) else keep, [t.name for t in traits])
     defence = choose_defence(method, list(tables))

@@ -1,7 +1,7 @@
 """The immutable data set: up to four tables over one vocabulary of people and one of items."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from traitveil.data.coded import coded
 from traitveil.data.ids import Vocabulary
 from traitveil.data.kinds import split_kinds
 from traitveil.data.signals import Signals
@@ -53,6 +54,11 @@ class Dataset:
         """That of the cluster which holds the footprints, if one does."""
         table = self.tables.get("footprints")
         return table.parts.client if isinstance(table, SpreadTable) else None
+
+    def lean(self) -> "Dataset":
+        """With the footprints' ids as codes, which saves memory once this data set is let go."""
+        table = self.tables.get("footprints")
+        return self if table is None else replace(self, tables={**self.tables, "footprints": coded(table)})
 
     @cached_property
     def people(self) -> Vocabulary:

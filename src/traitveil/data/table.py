@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -81,6 +81,11 @@ class Table:
         return KEYS[self.kind]
 
     @property
+    def about(self) -> dict[str, Any]:
+        """The fields beside `kind` and `frame`, for a table that holds the same rows in another way."""
+        return {each.name: getattr(self, each.name) for each in fields(Table)[2:]}
+
+    @property
     def height(self) -> int:
         return self.frame.height
 
@@ -127,6 +132,10 @@ class Table:
 
     def with_frame(self, frame: pl.DataFrame) -> "Table":
         return replace(self, frame=frame)
+
+    def as_text(self) -> "Table":
+        """An ordinary table: every row in this process, with its ids as text."""
+        return self
 
     def with_columns(self, columns: Sequence[str]) -> "Table":
         return self.with_frame(self.frame[columns])

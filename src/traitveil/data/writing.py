@@ -8,10 +8,11 @@ from typing import BinaryIO
 
 import polars as pl
 
+from traitveil.data.coded import decoded
 from traitveil.data.formats import FORMATS, parquet
 from traitveil.data.kinds import split_kinds
 from traitveil.data.lists import join_lists
-from traitveil.data.spread.table import SpreadTable, decoded
+from traitveil.data.spread.table import SpreadTable
 from traitveil.data.table import Table
 
 
@@ -20,10 +21,8 @@ def write_table(table: Table, folder: Path) -> Path:
     layout = table.layout
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{table.kind}{layout.suffix}{'.gz' if layout.gzipped else ''}"
-    if isinstance(table, SpreadTable):
-        if layout.suffix in parquet.SUFFIXES and not layout.gzipped:
-            return _write_parts(table, path)
-        table = table.collected()
+    if isinstance(table, SpreadTable) and layout.suffix in parquet.SUFFIXES and not layout.gzipped:
+        return _write_parts(table, path)
     with path.open("wb") as file:
         target = io.BytesIO() if layout.gzipped else file
         try:
@@ -37,13 +36,13 @@ def write_table(table: Table, folder: Path) -> Path:
 
 def _encode(table: Table, target: BinaryIO) -> None:
     layout = table.layout
-    frame = join_lists(_as_in_the_input(table), layout.lists)
+    frame = join_lists(_as_in_the_input(table.as_text()), layout.lists)
     FORMATS[layout.suffix].write(frame, [layout.names.get(column, column) for column in frame.columns], layout, target)
 
 
 def _write_parts(table: SpreadTable, folder: Path) -> Path:
     """Workers encode and this process writes, so that the output is whole or absent and workers only need to read."""
-    empty = Table(table.kind, table.frame, table.layout)
+    empty = Table(table.kind, decoded(table.frame, table.names), table.layout)
     folder.mkdir()
     for number, content in enumerate(table.parts.stream(_encoded_part, empty, table.names)):
         if content:

@@ -7,6 +7,7 @@ from operator import sub
 import numpy as np
 import polars as pl
 
+from traitveil.data.coded import decoded
 from traitveil.data.coding import Coder
 from traitveil.data.dataset import Dataset
 from traitveil.data.ids import Vocabulary
@@ -58,10 +59,13 @@ def edited_tables(
         return {kind: coder.showing(table, after) for kind, table in tables.items()}
     edited, rng = {}, np.random.default_rng(key)
     for kind, table in tables.items():
-        frame = table.frame.filter(values_at(after.tables[kind], *coder.locate(table)) > 0)
+        edited[kind] = table.with_frame(table.frame.filter(values_at(after.tables[kind], *coder.locate(table)) > 0))
         if (new := after.entries(kind) > before.entries(kind)).nnz:
-            frame = pl.concat([frame, invented_rows(table, coder, entry_rows(new), new.indices, rng)])
-        edited[kind] = table.with_frame(frame)
+            kept, invented = (
+                edited[kind].as_text(),
+                invented_rows(table.as_text(), coder, entry_rows(new), new.indices, rng),
+            )
+            edited[kind] = kept.with_frame(pl.concat([kept.frame, invented]))
     return edited
 
 
@@ -85,7 +89,7 @@ def in_release_form(table: Table, coder: Coder, names: pl.Series) -> Table:
     frame = pl.DataFrame([*(pl.Series(key, end) for key, end in zip(table.keys, ends, strict=True)), *others])
     frame = frame.sort(frame.columns)
     vocabularies = {key: released if key in PERSON_COLUMNS[table.kind] else coder.items for key in table.keys}
-    return table.with_frame(frame.with_columns(v.ids.gather(frame[key]).alias(key) for key, v in vocabularies.items()))
+    return Table(table.kind, decoded(frame, {key: each.ids for key, each in vocabularies.items()}), **table.about)
 
 
 def edit_list(coder: Coder, before: Signals, after: Signals) -> pl.DataFrame:

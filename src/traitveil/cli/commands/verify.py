@@ -25,5 +25,6 @@ def run(args: argparse.Namespace) -> int:
     options = attack_options(args)
     options |= {"pseudonyms": args.pseudonyms, "threat": args.threat}
     with cluster_of(args) as client:
-        before, after = load_data(args, client), load_folder(release_folder(args.after), args, client)
+        before = load_data(args, client).lean()
+        after = load_folder(release_folder(args.after), args, client).lean()
         return finish(verify(before, after, **options, client=client), args.out)

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import polars as pl
 
 from traitveil.data import limits
+from traitveil.data.coded import CodedTable, coded
 from traitveil.data.formats import parquet
 from traitveil.data.ids import Vocabulary
 from traitveil.data.options import ReadOptions
@@ -33,7 +35,7 @@ class _Span(NamedTuple):
 class _Distinct:
     """The ids of some pieces. Adding two gives those of both."""
 
-    ids: dict[str, pl.Series]
+    ids: Mapping[str, pl.Series]
 
     def __add__(self, other: "_Distinct") -> "_Distinct":
         return _Distinct({key: pl.concat([ids, other.ids[key]]).unique() for key, ids in self.ids.items()})
@@ -78,9 +80,10 @@ def read_spread(path: Path, options: ReadOptions, client: "Client") -> spread.Sp
 def deal_out(table: Table, client: "Client") -> spread.SpreadTable:
     """A table that this process already holds, which then goes through the scheduler."""
     starts = range(0, max(table.height, 1), spread.BLOCK_ROWS)
-    frame, names = _coded(table)
+    table = coded(table)
     note = "The footprints were read by one process and dealt out; only Parquet is read by the workers themselves."
-    return _spread(table.noting(note), _placed(client, [frame.slice(at, spread.BLOCK_ROWS) for at in starts]), names)
+    parts = _placed(client, [table.frame.slice(at, spread.BLOCK_ROWS) for at in starts])
+    return _spread(table.noting(note), parts, table.names)
 
 
 def _placed(client: "Client", values: list[Any]) -> "DaskBlocks[Any]":
@@ -89,28 +92,21 @@ def _placed(client: "Client", values: list[Any]) -> "DaskBlocks[Any]":
     return DaskBlocks.of(client, values)
 
 
-def _coded(table: Table) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-    frame = table.frame.with_columns(pl.Series(key, ids.codes) for key, ids in table.ids.items())
-    return frame, {key: ids.distinct for key, ids in table.ids.items()}
+def _spread(table: Table, parts: "DaskBlocks[pl.DataFrame]", names: Mapping[str, pl.Series]) -> spread.SpreadTable:
+    return spread.SpreadTable(table.kind, table.frame.clear(), **table.about, parts=parts, names=names)
 
 
-def _spread(table: Table, parts: "DaskBlocks[pl.DataFrame]", names: dict[str, pl.Series]) -> spread.SpreadTable:
-    fields = (table.layout, table.source, table.left_out, table.notes, table.unknown, table.more_sources)
-    return spread.SpreadTable(table.kind, table.frame.clear(), *fields, parts=parts, names=names)
-
-
-def _read_piece(spans: list[_Span], empty: Table, folder: Path, options: ReadOptions) -> tuple[Any, ...]:
+def _read_piece(spans: list[_Span], empty: Table, folder: Path, options: ReadOptions) -> CodedTable:
     if missing := [span.file for span in spans if not os.access(span.file, os.R_OK)]:
         raise InputError(f"a worker cannot read {missing[0]}; every worker needs the footprints under the same path")
     with unreadable_as_input_error(empty.name):
         scans = [parquet.scan_part(span.file, folder).slice(span.start, span.rows) for span in spans]
         frame = pl.concat([empty.frame.lazy(), *scans], how="diagonal_relaxed").collect()
-    table = prepared(empty.with_frame(frame), options)
-    return table.with_frame(table.frame.clear()), *_coded(table)
+    return coded(prepared(empty.with_frame(frame), options))
 
 
-def _assembled(pieces: "DaskBlocks[tuple[Any, ...]]") -> spread.SpreadTable:
-    tables: list[Table] = pieces.gather(lambda piece: piece[0])
+def _assembled(pieces: "DaskBlocks[CodedTable]") -> spread.SpreadTable:
+    tables: list[Table] = pieces.gather(lambda piece: Table(piece.kind, piece.frame.clear(), **piece.about))
     first = tables[0]
     if any((t.layout.names, t.frame.schema) != (first.layout.names, first.frame.schema) for t in tables):
         raise InputError(f"the parts of {first.name} read as different columns; give --user-column and --item-column")
@@ -124,10 +120,9 @@ def _assembled(pieces: "DaskBlocks[tuple[Any, ...]]") -> spread.SpreadTable:
         kinds=tuple(dict.fromkeys(kind for layout in layouts for kind in layout.kinds)),
         spellings={k: {a: b for each in layouts for a, b in each.spellings.get(k, {}).items()} for k in first.keys},
     )
-    known = {key: Vocabulary(ids) for key, ids in pieces.total(lambda piece: _Distinct(piece[2])).ids.items()}
+    known = {key: Vocabulary(ids) for key, ids in pieces.total(lambda piece: _Distinct(piece.names)).ids.items()}
     return _spread(whole, pieces.map(_in_common_codes, known), {key: each.ids for key, each in known.items()})
 
 
-def _in_common_codes(piece: tuple[Any, ...], known: dict[str, Vocabulary]) -> pl.DataFrame:
-    _, frame, names = piece
-    return spread.recoded(frame, {key: known[key].positions(ids) for key, ids in names.items()})
+def _in_common_codes(piece: CodedTable, known: dict[str, Vocabulary]) -> pl.DataFrame:
+    return spread.recoded(piece.frame, {key: known[key].positions(ids) for key, ids in piece.names.items()})

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from traitveil.data.ids import CodedIds, Vocabulary
+from traitveil.data.coded import CodedTable, decoded
+from traitveil.data.ids import Vocabulary
 from traitveil.data.table import Table
 from traitveil.errors import InputError
 
@@ -20,21 +21,16 @@ _EXCERPT_ROWS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SpreadTable(Table):
-    """`frame` has the columns and no row. In `parts`, each id is a position in `names`."""
+class SpreadTable(CodedTable):
+    """`frame` has the columns and no row. The rows are in `parts`."""
 
     parts: "DaskBlocks[pl.DataFrame]"
-    names: Mapping[str, pl.Series]
     bounds: np.ndarray | None = None
     """Set if part k has all the rows of the people from `bounds[k]` up to `bounds[k + 1]`."""
 
     @cached_property
     def height(self) -> int:
         return self.parts.total(len)
-
-    @cached_property
-    def ids(self) -> dict[str, CodedIds]:
-        return {key: CodedIds(names, np.zeros(0, np.int32)) for key, names in self.names.items()}
 
     @property
     def excerpt(self) -> pl.DataFrame:
@@ -45,9 +41,6 @@ class SpreadTable(Table):
 
     def with_columns(self, columns: Sequence[str]) -> "SpreadTable":
         return replace(self, frame=self.frame[columns], parts=self.parts.map(pl.DataFrame.select, columns))
-
-    def renamed(self, keys: Sequence[str], old: pl.Series, new: pl.Series) -> "SpreadTable":
-        return replace(self, names={**self.names, **{key: self.names[key].replace(old, new) for key in keys}})
 
     def among(self, keys: Sequence[str], known: Vocabulary, reason: str) -> Table:
         stays = {key: known.positions(self.names[key]) >= 0 for key in keys}
@@ -78,18 +71,13 @@ class SpreadTable(Table):
         parts = self.parts.map(_addressed, codes, bounds).shuffled(len(bounds) - 1, pl.DataFrame.filter, _joined)
         return replace(self, parts=parts, names=names, bounds=bounds)
 
-    def collected(self) -> Table:
-        """An ordinary table, with every row in this process."""
+    def as_text(self) -> Table:
         frame = pl.concat(self.parts.gather(decoded, self.names))
-        return Table(self.kind, frame, self.layout, self.source, self.left_out, self.notes, self.unknown)
+        return Table(self.kind, frame, **self.about)
 
 
 def recoded(part: pl.DataFrame, codes: Mapping[str, np.ndarray]) -> pl.DataFrame:
     return part.with_columns(pl.Series(key, new[part[key].to_numpy()]) for key, new in codes.items())
-
-
-def decoded(part: pl.DataFrame, names: Mapping[str, pl.Series]) -> pl.DataFrame:
-    return part.with_columns(ids.gather(part[key]).alias(key) for key, ids in names.items())
 
 
 def _addressed(part: pl.DataFrame, codes: Mapping[str, np.ndarray], bounds: np.ndarray) -> tuple[Any, pl.DataFrame]:
