@@ -1,5 +1,6 @@
 """Reach a scheduler, or start a cluster on this machine."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,10 +30,12 @@ def connected(scheduler: str | None, workers: int | None = None, memory: str | N
     with ExitStack() as stack:
         address = stack.enter_context(_local_cluster(workers or 0, memory)) if scheduler is None else scheduler
         try:
-            client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
+            if scheduler is not None:
+                asyncio.run(_greet(address))
+            client = stack.enter_context(Client(address, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
             raise InputError(
-                f"cannot reach a scheduler at {address!r} ({str(error).partition(chr(10))[0]}); "
+                f"cannot reach a scheduler at {address!r} ({str(error).partition(chr(10))[0] or 'no answer'}); "
                 "give the address that `dask scheduler` printed and, for tls://, set Dask's certificates"
             ) from error
         logging.getLogger(__name__).info("Waiting for a worker")
@@ -41,6 +44,18 @@ def connected(scheduler: str | None, workers: int | None = None, memory: str | N
         except TimeoutError as error:
             raise InputError(f"the scheduler at {address} has no workers; start some with `dask worker`") from error
         yield client
+
+
+async def _greet(address: str) -> None:
+    """A `Client` that fails to connect lingers, and prints a traceback when it is collected."""
+    from distributed import Security, rpc
+
+    async with (
+        asyncio.timeout(_CONNECT_SECONDS),
+        rpc(address, connection_args=Security().get_connection_args("client")) as peer,
+    ):
+        if (await peer.identity())["type"] != "Scheduler":
+            raise ValueError("that is a worker")
 
 
 @contextmanager

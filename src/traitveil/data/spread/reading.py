@@ -52,9 +52,10 @@ def read_spread(path: Path, options: ReadOptions, client: "Client") -> spread.Sp
     table = Table("footprints", pl.DataFrame(), Layout(".parquet"), path)
     root, block = path.absolute(), spread.BLOCK_ROWS
     files = parquet.parts_of(table, root) if path.is_dir() else [root]
+    folder = root if path.is_dir() else root.parent
     pieces: list[list[_Span]] = [[]]
     with unreadable_as_input_error(path):
-        scans = [parquet.scan_part(file, root if path.is_dir() else root.parent) for file in files]
+        scans = [parquet.scan_part(file, folder) for file in files]
         columns = pl.concat([pl.DataFrame(schema=scan.collect_schema()) for scan in scans], how="diagonal_relaxed")
         heights = [scan.select(pl.len()).collect().item() for scan in scans]
     limits.check_columns(columns.width, table.name)
@@ -71,7 +72,6 @@ def read_spread(path: Path, options: ReadOptions, client: "Client") -> spread.Sp
             filled += span.rows
     if path.is_dir():
         table = table.noting(f"The footprints table is read from {len(files):,} Parquet parts.")
-    folder = root if path.is_dir() else root.parent
     read = _assembled(_placed(client, pieces).map(_read_piece, table.with_frame(columns), folder, options))
     check_has_rows(read)
     return read
