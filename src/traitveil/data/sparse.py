@@ -45,6 +45,8 @@ def select_entries(matrix: Matrix, wanted: np.ndarray) -> Matrix:
 
 
 def values_at(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    # Read-only views: SciPy fails to restore the write flag of an array that Polars made from several chunks.
+    rows, columns = (np.broadcast_to(each, np.shape(each)) for each in (rows, columns))
     return matrix[rows, columns] if len(rows) else np.zeros(0, matrix.dtype)
 
 
