@@ -3,13 +3,14 @@
 import os
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from traitveil.thread_warnings import steady_warnings
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -43,7 +44,7 @@ def thread_map(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list
     if len(pieces) < 2 or getattr(_worker, "active", False):
         return [work(piece) for piece in pieces]
     with (
-        warnings.catch_warnings(),  # libraries save and restore the filters, which threads can do out of order
+        steady_warnings(),
         _libraries().limit(limits=1, user_api="blas"),
         ThreadPoolExecutor(core_count(), initializer=keep_to_one_core) as pool,
     ):

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+from traitveil.attacks.metrics import auc
 from traitveil.attacks.panel import ATTACKERS, Panel
 from traitveil.attacks.protocol import Attacker, Lesson
 from traitveil.attacks.thesis.samplers import SAMPLERS
 from traitveil.data.coding import Coder
 from traitveil.data.made_up import made_up_shop
 from traitveil.data.traits import Trait
-from traitveil.evaluation.metrics import auc
 from traitveil.evaluation.trial import Trial
 from traitveil.thread_warnings import steady_warnings
 

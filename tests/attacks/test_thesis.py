@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 from traitveil import InputError
+from traitveil.attacks.metrics import auc
 from traitveil.attacks.panel import ATTACKERS, choose_panel
 from traitveil.attacks.protocol import Lesson
 from traitveil.attacks.thesis.samplers import SAMPLERS
@@ -12,7 +13,6 @@ from traitveil.attacks.thesis.table import models
 from traitveil.attacks.thesis.views import COUNTS, PROFILE
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import binary_matrix
-from traitveil.evaluation.metrics import auc
 
 
 def noise(people, items, positives, rate=0.2):

@@ -190,3 +190,9 @@ def test_naive_bayes_is_scored_by_its_log_odds(shop):
     people = traitveil.cloak(shop, **PURPLE, model=model).people
     logs = model.predict_log_proba(shop.footprints[shop.people.positions(people["user"])])
     assert people["score"].to_numpy() == pytest.approx(logs[:, 1] - logs[:, 0], abs=1e-3)
+
+
+def test_reading_options_reach_the_weights_file(cli, shop_folder, tmp_path):
+    (tmp_path / "weights.txt").write_text("".join(f"{item};{item % 7}\n" for item in range(600)))
+    options = ["--trait", "politics", "--value", "purple", "--user", "17", "--weights", tmp_path / "weights.txt"]
+    assert cli("explain", shop_folder, *options, "--header", "weights=item,weight").status == 0

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
+from traitveil.attacks.metrics import auc, roc_curve, top_share_hits
 from traitveil.data.signals import Signals
 from traitveil.data.traits import Trait
 from traitveil.evaluation.cost import burden, edit_cost
-from traitveil.evaluation.metrics import auc, roc_curve, top_share_hits
 from traitveil.evaluation.recommender import Recommender
 from traitveil.evaluation.utility import RecommendationTest, popularity_kept
 

@@ -31,6 +31,7 @@ from traitveil.data.reading import read_table
 from traitveil.data.sparse import Matrix, entry_rows
 from traitveil.data.spread.matrix import fetched
 from traitveil.data.spreadsheet import write_for_people
+from traitveil.data.table import Table
 from traitveil.report.cloaking import cloak_page
 from traitveil.report.page import Page
 
@@ -124,7 +125,8 @@ def cloak(
         "targets": [_target_summary(aim, outcome.people, activity, hidden) for aim in aims],
         "topics": dict(grouping.examples) if grouping and grouping.examples else None,
     }
-    named = [users, locked, *(weights if isinstance(weights, list | tuple) else [weights])]
+    given = [users, locked, *(weights if isinstance(weights, list | tuple) else [weights])]
+    named = [one.source if isinstance(one, Table) else one for one in given]
     return CloakResult(
         summary=summary,
         inputs=[*dataset.sources, *policy_files, *(Path(one) for one in named if isinstance(one, str | os.PathLike))],

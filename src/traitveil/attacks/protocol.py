@@ -13,6 +13,7 @@ from traitveil.data.signals import Signals
 from traitveil.data.sparse import Matrix
 from traitveil.data.spread.matrix import fetched_signals, spread_part
 
+FOLDS = 5
 LONG_ROW = 10
 
 

@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from traitveil.cli.data_options import load_table
+
 METHODS = ("lasting", "minimal", "tolerance", "topics", "categories")
 
 
@@ -48,7 +50,13 @@ def add_study_options(parser: argparse.ArgumentParser) -> None:
 
 def chosen(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """These options as keyword arguments, leaving the library's default where one was not given."""
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    options = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    for name, kind in (("users", "users"), ("locked", "items")):
+        if name in options:
+            options[name] = load_table(options[name], kind, args)
+    if "weights" in options:
+        options["weights"] = [load_table(path, "weights", args) for path in options["weights"]]
+    return options
 
 
 MODEL_OPTIONS = ("trait", "value", "weights", "bias", "quantile", "threshold")

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from traitveil.attacks.protocol import LONG_ROW
+from traitveil.attacks.protocol import FOLDS, LONG_ROW
 from traitveil.data.traits import Trait
 
-FOLDS = 5
 _ENOUGH_SCORED = 20_000
 _MOST_OF_A_FOLD = 50_000
 # The least row length and class size, tried in this order until two classes qualify.

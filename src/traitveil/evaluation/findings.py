@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from traitveil.attacks.metrics import auc, pearson, roc_curve, top_share_hits
 from traitveil.evaluation.leakage import CHANCE, Leakage, estimate_leakage, folded_mean
-from traitveil.evaluation.metrics import auc, pearson, roc_curve, top_share_hits
 from traitveil.evaluation.trial import Attack, Scores, Trial
 
 RARE_SHARE = 0.2

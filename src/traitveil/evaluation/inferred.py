@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from traitveil.attacks.metrics import auc
 from traitveil.data.sparse import Matrix, column_counts
 from traitveil.evaluation.leakage import Leakage, estimate_leakage, folded_mean
-from traitveil.evaluation.metrics import auc
 from traitveil.release.inference import Inference
 
 LEAST_CLASS = 10

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from traitveil.attacks.features import leading_directions, unit_rows
+from traitveil.attacks.metrics import auc
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import column_counts, entry_rows, row_lengths, values_at
-from traitveil.evaluation.metrics import auc
 
 _EXAMPLES = 10_000
 _FEWEST = 30

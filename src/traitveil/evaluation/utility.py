@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from traitveil.attacks.metrics import pearson
 from traitveil.attacks.panel import choose_panel
 from traitveil.data.dataset import Dataset
 from traitveil.data.signals import Signals
@@ -15,7 +16,6 @@ from traitveil.data.sparse import column_counts, row_lengths
 from traitveil.data.spread.matrix import fetched, only_rows
 from traitveil.errors import InputError
 from traitveil.evaluation.findings import Findings
-from traitveil.evaluation.metrics import pearson
 from traitveil.evaluation.recommender import Recommender, hold_out
 from traitveil.evaluation.trial import RETRAINED, Attack, Trial
 

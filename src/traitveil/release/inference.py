@@ -11,9 +11,9 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from traitveil.attacks.linear import LinearModel, fit_logistic, log_probabilities
+from traitveil.attacks.protocol import FOLDS
 from traitveil.data.sparse import Matrix
 from traitveil.errors import InputError
-from traitveil.evaluation.cohort import FOLDS
 from traitveil.parallel import thread_map
 from traitveil.release.network import Labelled, Network
 from traitveil.release.twins import twins

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from traitveil.evaluation.cohort import FOLDS
+from traitveil.attacks.protocol import FOLDS
 from traitveil.parallel import thread_map
 from traitveil.release.columns import Column
 from traitveil.release.structure import Structure

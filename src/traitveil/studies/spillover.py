@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from traitveil.attacks.linear import fit_logistic, log_probabilities, one_hot
+from traitveil.attacks.metrics import auc, pearson
 from traitveil.cloaking.cloak import lost_to
 from traitveil.cloaking.ridge import fit_ridge
 from traitveil.data.sparse import Matrix, row_lengths
 from traitveil.data.traits import Trait
 from traitveil.errors import InputError
-from traitveil.evaluation.metrics import auc, pearson
 from traitveil.evaluation.recommender import Recommender, hold_out
 from traitveil.runs import each_run
 from traitveil.studies.cloak_trial import CloakTrial, Fold

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from traitveil.attacks.protocol import FOLDS
 from traitveil.errors import InputError
-from traitveil.evaluation.cohort import FOLDS
 from traitveil.release.decoding import Decoder, Decoding
 from traitveil.release.likeness import Likeness
 from traitveil.release.lookup import Ballots, place_classes

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from traitveil.attacks.metrics import auc
 from traitveil.attacks.panel import Panel
 from traitveil.attacks.protocol import LONG_ROW, Attacker, Guesser, Lesson
 from traitveil.attacks.thesis.models import f1
@@ -13,7 +14,6 @@ from traitveil.data.signals import Signals
 from traitveil.data.traits import Trait
 from traitveil.errors import InputError
 from traitveil.evaluation.cohort import choose_cohort
-from traitveil.evaluation.metrics import auc
 from traitveil.evaluation.trial import FROZEN, RETRAINED, UNPROTECTED, Scores, Trial
 from traitveil.runs import each_run
 from traitveil.thread_warnings import steady_warnings
