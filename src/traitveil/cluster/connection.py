@@ -26,7 +26,7 @@ def connected(scheduler: str | None, workers: int | None = None, memory: str | N
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("a cluster needs Dask: pip install 'traitveil[cluster]'") from error
+        raise InputError('a cluster needs Dask: install traitveil with the "cluster" extra') from error
     with ExitStack() as stack:
         address = stack.enter_context(_local_cluster(workers or 0, memory)) if scheduler is None else scheduler
         try:

@@ -34,7 +34,7 @@ class Sampler:
         try:
             module = import_module(f"imblearn.{self.family}_sampling")
         except ImportError as error:
-            raise InputError(f"{self.description} needs an extra: pip install 'traitveil[samplers]'") from error
+            raise InputError(f"{self.description} needs an extra: install traitveil with `samplers`") from error
         return getattr(module, self.estimator)(**({"kind": self.kind} if self.kind else {}))
 
     def resample(self, lesson: Lesson, *, binary: bool) -> Lesson:
