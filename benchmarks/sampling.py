@@ -1,6 +1,6 @@
 """What the attackers that learn from a bounded sample lose by it, and what the panel's figure loses.
 
-python benchmarks/sampling.py /tmp/large group
+python benchmarks/sampling.py large group
 """
 
 import argparse
