@@ -68,7 +68,7 @@ def test_a_sampler_says_why_it_cannot_work(monkeypatch):
     with pytest.raises(InputError, match=r"SMOTE cannot work .* 3 training people"):
         ATTACKERS["smote"].fit(noise(60, 10, 3))
     monkeypatch.setitem(sys.modules, "imblearn.over_sampling", None)
-    with pytest.raises(InputError, match=r"traitveil\[samplers\]"):
+    with pytest.raises(InputError, match="install traitveil with `samplers`"):
         ATTACKERS["smote"].fit(noise(60, 10, 20))
 
 
