@@ -34,7 +34,11 @@ class Features:
 
 
 def inverse_frequencies(rows: Matrix) -> np.ndarray:
-    return (np.log((1 + rows.shape[0]) / (1 + column_counts(rows))) + 1).astype(np.float32)
+    return idf_from_counts(column_counts(rows), rows.shape[0])
+
+
+def idf_from_counts(counts: np.ndarray, people: int) -> np.ndarray:
+    return (np.log((1 + people) / (1 + counts)) + 1).astype(np.float32)
 
 
 def unit_rows(rows: Matrix, column_weights: np.ndarray) -> Matrix:

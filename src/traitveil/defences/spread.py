@@ -12,7 +12,7 @@ from traitveil.data.signals import Signals
 from traitveil.data.sparse import column_counts
 from traitveil.data.spread.matrix import only_rows, regrouped, spread_part, spread_signals
 from traitveil.defences.balance.rounds import balance_blocks
-from traitveil.defences.balance.splitting import random_shares
+from traitveil.defences.balance.splitting import deal
 from traitveil.defences.entries import Entries
 from traitveil.defences.protocol import Defence, Problem
 from traitveil.defences.suppress import one_sidedness
@@ -35,8 +35,8 @@ def _wherever(here: Callable[[Problem], Signals], there: Callable[[Problem], Sig
 
 
 def _balance(problem: Problem) -> Signals:
-    (rng,) = problem.rng.spawn(1)
-    shares, rows = random_shares(replace(problem, rng=rng)), problem.signals.rows
+    shares, generators, rng = deal(problem)
+    rows = problem.signals.rows
     ranges = np.split(rows.people, rows.bounds[1:-1])
     signals, show, hide = (
         None if each is None else regrouped(each.rows.blocks, ranges, shares)
@@ -48,7 +48,7 @@ def _balance(problem: Problem) -> Signals:
             traits=[replace(trait, labels=trait.labels[people], numbers=None) for trait in problem.traits],
             rng=own,
         )
-        for people, own in zip(shares, rng.spawn(len(shares)) if len(shares) > 1 else [rng], strict=True)
+        for people, own in zip(shares, generators, strict=True)
     ]
     assert signals is not None
     problems = signals.map(_filled, Each(outlines), show, hide)

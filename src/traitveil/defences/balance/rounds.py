@@ -13,7 +13,7 @@ from traitveil.data.sparse import column_counts
 from traitveil.defences.balance.block import Block, Orders, start_block
 from traitveil.defences.balance.probe import Evidence, Secret
 from traitveil.defences.balance.sheet import Sheet, joined
-from traitveil.defences.balance.splitting import part_of, random_shares, reunited
+from traitveil.defences.balance.splitting import deal, part_of, reunited
 from traitveil.defences.balance.state import SAMPLE, Lens, State, unedited
 from traitveil.defences.balance.watch import LEAST_GROUP, Watch
 from traitveil.defences.protocol import Problem
@@ -32,11 +32,10 @@ _SAMPLE_ENTRIES = 1_500_000
 
 
 def balance(problem: Problem) -> Signals:
-    (rng,) = problem.rng.spawn(1)
-    shares = random_shares(replace(problem, rng=rng))
+    shares, generators, rng = deal(problem)
     if len(shares) == 1:
         return _balance_whole(replace(problem, rng=rng))
-    parts = [part_of(problem, people, each) for people, each in zip(shares, rng.spawn(len(shares)), strict=True)]
+    parts = [part_of(problem, people, each) for people, each in zip(shares, generators, strict=True)]
     return reunited(balance_blocks(LocalBlocks(parts), rng).gather(lambda signals: signals), shares)
 
 

@@ -13,13 +13,19 @@ BLOCK_ENTRIES = 1_000_000
 WHOLE_ENTRIES = 3_000_000
 
 
-def random_shares(problem: Problem) -> list[np.ndarray]:
+def deal(problem: Problem) -> tuple[list[np.ndarray], list[np.random.Generator], np.random.Generator]:
+    """Each block's people and generator, and the run's generator: the same on one machine and on a cluster."""
+    (rng,) = problem.rng.spawn(1)
+    shares = _random_shares(problem.signals, rng)
+    return shares, rng.spawn(len(shares)) if len(shares) > 1 else [rng], rng
+
+
+def _random_shares(signals: Signals, rng: np.random.Generator) -> list[np.ndarray]:
     """The people of each block. An edge is in two rows, so data with a graph stays whole."""
-    signals = problem.signals
     if signals.graph is not None or signals.rows.nnz <= WHOLE_ENTRIES:
         return [np.arange(signals.people_count)]
     count = 2 * -(-signals.rows.nnz // (2 * BLOCK_ENTRIES))
-    return [np.sort(part) for part in np.array_split(problem.rng.permutation(signals.people_count), count)]
+    return [np.sort(part) for part in np.array_split(rng.permutation(signals.people_count), count)]
 
 
 def part_of(problem: Problem, people: np.ndarray, rng: np.random.Generator) -> Problem:

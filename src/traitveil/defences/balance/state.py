@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from traitveil.attacks.features import TASTES, leading_directions, unit_rows
+from traitveil.attacks.features import TASTES, idf_from_counts, leading_directions, unit_rows
 from traitveil.data.sparse import row_lengths, select_entries, with_values
 from traitveil.defences.balance.kernels import entry_products, row_sums
 from traitveil.defences.balance.sheet import Sheet
@@ -20,7 +20,7 @@ class Lens:
 
     def __init__(self, sample: Sheet, counts: np.ndarray, people: int, rng: np.random.Generator) -> None:
         self.counts = counts
-        self.idf = (np.log((1 + people) / (1 + counts)) + 1).astype(np.float32)
+        self.idf = idf_from_counts(counts, people)
         self.basis = leading_directions(unit_rows(sample.rows[:SAMPLE], self.idf), TASTES, rng)
         # Added to each squared norm, it keeps slopes finite for a row that has lost everything.
         self.slack = np.median(self.idf) ** 2 / 4
