@@ -4,6 +4,7 @@ import socket
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.naive_bayes import BernoulliNB
 
 import traitveil
 from traitveil import InputError
@@ -62,8 +63,8 @@ def test_kept_columns_are_attacked_and_earlier_decisions_repeated(here, there, t
     same_leakage(one, many)
     assert many.edits.equals(one.edits)
     many.save(tmp_path / "first")
-    first = read_decisions(tmp_path / "first")
-    assert (len(first.shown), len(first.hidden)) == (len(one.decisions.shown), len(one.decisions.hidden))
+    first, cost = read_decisions(tmp_path / "first"), one.summary["cost"]
+    assert (len(first.shown) + len(first.hidden), len(first.hidden)) == (cost["entries"], cost["entries_removed"])
     again = traitveil.protect(there, "politics", method="suppress", budget=0.3, previous=tmp_path / "first", **QUICK)
     again.save(tmp_path / "second")
     assert rows_in(tmp_path / "second").equals(rows_in(tmp_path / "first").drop("stars"))
@@ -79,6 +80,44 @@ def test_cloak_and_apply_hide_the_same_rows(here, there, client, tmp_path, metho
     assert many.summary["rows"] == one.summary["rows"]
     traitveil.apply(many.policy, there).save(tmp_path)
     assert rows_in(tmp_path).equals(one.data.table("footprints").frame)
+
+
+def test_a_model_that_is_not_linear_scores_rows_in_batches(here, there, monkeypatch):
+    monkeypatch.setattr(matrix, "_FETCHED_PEOPLE", 500)
+    trait = here.trait("politics")
+    model = BernoulliNB().fit(here.footprints[trait.known], trait.labels[trait.known] == trait.class_of("purple"))
+    one, many = (traitveil.cloak(data, trait="politics", value="purple", model=model) for data in (here, there))
+    assert one.summary["outcomes"]["cloaked"] > 0
+    assert many.summary["outcomes"] == one.summary["outcomes"]
+    assert many.people["score"].equals(one.people["score"])
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["mutual", "directed"])
+def befriended(request, shop, folder, client):
+    """One machine's and the cluster's view of footprints with a graph."""
+    tables = {"graph": shop.table("graph").frame, "directed": request.param}
+    return traitveil.load(folder, **tables), traitveil.load(folder, **tables, client=client)
+
+
+@pytest.mark.parametrize(("method", "keep"), [("balance", "stars"), ("suppress", ())])
+def test_a_graph_beside_spread_footprints_is_protected_alike(befriended, monkeypatch, method, keep):
+    monkeypatch.setattr(splitting, "WHOLE_ENTRIES", 0)
+    monkeypatch.setattr("traitveil.defences.balance.rounds.ROUNDS", 4)
+    options = QUICK | {"method": method, "keep": keep, "budget": 0.2, "attackers": "friends,bayes", "per_person": True}
+    one, many = (traitveil.protect(data, "politics", **options) for data in befriended)
+    same_leakage(one, many)
+    assert set(one.edits["table"]) == {"footprints", "graph"}
+    assert many.edits.equals(one.edits)
+    for kind in ("footprints", "graph"):
+        assert many.data.table(kind).as_text().frame.equals(one.data.table(kind).frame)
+    assert "held whole by one process" in str(many.summary["tables"])
+
+
+def test_friends_are_cloaked_alike(befriended):
+    one, many = (traitveil.cloak(data, trait="politics", value="purple", quantile=0.3) for data in befriended)
+    assert one.hidden["friend"].count()
+    assert many.hidden.equals(one.hidden)
+    assert many.summary["rows"] == one.summary["rows"]
 
 
 def test_a_text_file_is_dealt_out_and_written_back_as_text(shop, shop_folder, client, tmp_path):
@@ -108,12 +147,11 @@ def test_runs_are_spread_and_give_the_same_table(client, run):
     assert tasks() > before
 
 
-def test_what_needs_all_rows_in_one_process_is_refused(shop, there, client):
+def test_what_needs_all_rows_in_one_process_is_refused(there):
     refused = {
-        "--signal footprints": lambda: traitveil.audit(shop, "politics", client=client),
         "'blurme' needs all rows": lambda: traitveil.protect(there, "politics", method="blurme"),
         "'chi2-bayes' needs all rows": lambda: traitveil.audit(there, "politics", attackers="chi2-bayes"),
-        "fitted linear estimator": lambda: traitveil.cloak(there, trait="politics", value="purple", model=len),
+        "fit it first": lambda: traitveil.cloak(there, trait="politics", value="purple", model=BernoulliNB()),
         "load without a client": lambda: traitveil.compare(there, "politics"),
     }
     for message, run in refused.items():

@@ -9,15 +9,16 @@ from traitveil.data.signals import Signals
 from traitveil.data.sparse import binary_matrix, column_counts, entry_rows
 from traitveil.data.traits import Trait
 from traitveil.defences.balance import splitting
-from traitveil.defences.balance.block import start_block
 from traitveil.defences.balance.company import DetailProbe, FriendProbe
 from traitveil.defences.balance.critic import Critic
-from traitveil.defences.balance.items import ItemProbe
-from traitveil.defences.balance.learners import LogisticProbe
+from traitveil.defences.balance.items import ItemProbe, Tallier
+from traitveil.defences.balance.learners import LogisticProbe, RidgeProbe
+from traitveil.defences.balance.lookalikes import AMONG_ALL, LookalikeProbe
 from traitveil.defences.balance.probe import Evidence, Secret
 from traitveil.defences.balance.rounds import balance
 from traitveil.defences.balance.state import Lens, State, unedited
-from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, ThresholdProbe
+from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, WaveProbe
+from traitveil.defences.balance.ties import Ties
 from traitveil.defences.protocol import Problem
 from traitveil.evaluation.cost import edit_cost
 from traitveil.evaluation.findings import Findings
@@ -56,15 +57,18 @@ def test_people_whose_trait_is_unknown_are_protected_too(loud):
     assert share_of_leak_left(signals, balanced(signals, trait.masked(masked)), trait.masked(~masked)) < 0.5
 
 
-def test_blocks_protect_as_one_does(loud, monkeypatch):
+@pytest.mark.parametrize("signal", ["footprints", "graph", "both"])
+def test_blocks_protect_as_one_does(loud, monkeypatch, signal):
     monkeypatch.setattr(splitting, "WHOLE_ENTRIES", 0)
     monkeypatch.setattr(splitting, "BLOCK_ENTRIES", 20_000)
-    monkeypatch.setattr("traitveil.defences.balance.rounds.SAMPLE", 1000)
-    signals, trait = loud.signals("footprints"), loud.trait("politics").masked(np.arange(1500) < 100)
-    after = balanced(signals, trait, budget=0.25)
-    cost = edit_cost(signals, after)
-    assert cost["added"] == 0 < cost["removed"] <= 0.25
-    assert share_of_leak_left(signals, after, trait) < 0.3
+    monkeypatch.setattr("traitveil.defences.balance.rounds.SAMPLE", 700)
+    signals, trait = loud.signals(signal), loud.trait("politics").masked(np.arange(1500) < 100)
+    after = balanced(signals, trait, budget=0.4)
+    for cost in edit_cost(signals, after)["tables"].values():
+        assert cost["added"] == 0 < cost["removed"] <= 0.4
+    assert after.graph is None or (after.graph != after.graph.T).nnz == 0
+    attackers = "tfidf-logistic,neighbours" + ("" if signal == "footprints" else ",friends")
+    assert share_of_leak_left(signals, after, trait, attackers) < 0.35
 
 
 def test_the_budget_is_not_spent_for_its_own_sake(shop):
@@ -89,14 +93,17 @@ def test_the_critic_sees_a_difference_in_spread():
 
 
 SECRET = Secret(0)
+TALLIER = Tallier(SECRET, 30)
 PROBES = {
-    "items": lambda block, rng: ItemProbe(SECRET, 30, retrained=False),
-    "logistic": lambda block, rng: LogisticProbe(SECRET, rng, c=2, long_only=False, retrained=False),
-    "directions": lambda block, rng: DirectionProbe(SECRET, rng, slice(0, 16)),
-    "regions": lambda block, rng: RegionProbe(SECRET, rng, 8),
-    "thresholds": lambda block, rng: ThresholdProbe(SECRET, rng),
-    "friends": lambda block, rng: FriendProbe(SECRET, block.friends),
-    "details": lambda block, rng: DetailProbe(SECRET, rng),
+    "items": lambda votes, rng: ItemProbe(TALLIER, retrained=False),
+    "logistic": lambda votes, rng: LogisticProbe(SECRET, rng, c=2, long_only=False, retrained=False),
+    "ridge": lambda votes, rng: RidgeProbe(SECRET, rng),
+    "directions": lambda votes, rng: DirectionProbe(SECRET, rng, slice(0, 16)),
+    "regions": lambda votes, rng: RegionProbe(SECRET, rng, 8),
+    "lookalikes": lambda votes, rng: LookalikeProbe(SECRET, rng, AMONG_ALL, retrained=False),
+    "waves": lambda votes, rng: WaveProbe(SECRET, rng),
+    "friends": lambda votes, rng: FriendProbe(votes),
+    "details": lambda votes, rng: DetailProbe(SECRET, rng),
 }
 
 
@@ -105,11 +112,13 @@ def test_a_probes_slopes_predict_what_hiding_does_to_its_frozen_score(shop, name
     rng, signals = np.random.default_rng(0), shop.signals()
     entries = np.arange(signals.rows.nnz)
     signals = replace(signals, details=binary_matrix(entries, entries % 5, (len(entries), 5)))
-    block = start_block(Problem(signals, [shop.trait("politics")], rng, 0.3), {0: np.arange(2)})
-    sheet, probe = block.sheet, PROBES[name](block, rng)
-    original = unedited(sheet, Lens(sheet, column_counts(sheet.rows), len(sheet.tickets), rng))
-    tally = ItemProbe(SECRET, 30, retrained=True).tally(sheet, sheet.rows)
-    probe.learn(Evidence(0, original, lambda: original, tally, tally))
+    problem = Problem(signals, [shop.trait("politics")], rng, 0.3)
+    shares = splitting.random_shares(problem, rng)
+    blocks = splitting.start_blocks(problem, shares, splitting.watched_labels(problem), rng)
+    sheet, probe = blocks.values[0].sheet, PROBES[name](Ties(problem, shares, rng).votes(blocks, SECRET), rng)
+    original = unedited(sheet, Lens(sheet.rows, column_counts(sheet.rows), len(sheet.tickets), rng))
+    tally = TALLIER(sheet, sheet.rows)
+    probe.learn(Evidence(0, original, lambda: original, tally, tally, lambda work, *shared: work(sheet, *shared)))
     reading = probe.read(original)
     wanted = np.zeros_like(reading.scores)
     wanted[:, 0] = 1
@@ -117,5 +126,6 @@ def test_a_probes_slopes_predict_what_hiding_does_to_its_frozen_score(shop, name
     slopes = reading.slopes(wanted).per_entry(original)
     predicted = -np.bincount(entry_rows(sheet.rows), slopes * hidden)
     actual = (probe.read(State(sheet, original.lens, ~hidden)).scores - reading.scores)[:, 0, 0]
-    assert np.corrcoef(predicted, actual)[0, 1] > 0.9
-    assert predicted @ actual / (predicted @ predicted) == pytest.approx(1, abs=0.25)
+    curved = name in ("waves", "lookalikes")  # one entry of thirty is a long step for these
+    assert np.corrcoef(predicted, actual)[0, 1] > (0.6 if curved else 0.9)
+    assert predicted @ actual / (predicted @ predicted) == pytest.approx(1, abs=0.4 if curved else 0.25)

@@ -31,9 +31,9 @@ def apply(
 ) -> ApplyResult:
     """Drop the rows that the policy hides. People and items that it does not know pass, as do all other columns."""
     cloaks, policy_files = open_policy(policy)
-    dataset = open_data(data, client, signal)
+    dataset = open_data(data, client)
     activity = Activity(dataset, dataset.signal_tables(signal))
     hidden = cloaks.hidden_in(activity)
     after = without_hidden(activity, hidden)
     summary = filtering_summary(activity, cloaks, hidden, after)
-    return ApplyResult(summary=summary, inputs=[*dataset.sources, *policy_files], data=after, kinds=activity.kinds)
+    return ApplyResult(summary=summary, inputs=[*dataset.sources, *policy_files], filtered=after, kinds=activity.kinds)

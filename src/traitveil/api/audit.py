@@ -8,7 +8,6 @@ import numpy as np
 from traitveil.api.assessed import Assessed, assessed_fields, chosen_traits
 from traitveil.api.clustered import open_data
 from traitveil.attacks.panel import AttackerChoice, choose_panel
-from traitveil.data.dataset import Dataset
 from traitveil.data.loading import Data
 from traitveil.evaluation.assessment import assess
 from traitveil.evaluation.gate import check_max_leakage
@@ -39,8 +38,7 @@ def audit(
     the footprints stay on its workers.
     """
     check_max_leakage(max_leakage)
-    own = not isinstance(data, Dataset)  # a caller's data set keeps its rows anyway, and its matrices for later
-    data = open_data(data, client, signal).lean() if own else open_data(data, client, signal)
+    data = open_data(data, client)
     traits, signals = chosen_traits(data, trait), data.signals(signal)
     panel, rng = choose_panel(attackers, signals.parts), np.random.default_rng(seed or 0)
     assessments = [assess(Trial(signals, each, panel, rng)) for each in traits]

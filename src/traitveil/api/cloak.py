@@ -91,7 +91,7 @@ def cloak(
     `locked` items are never hidden. An earlier `policy` is extended.
     """
     check_method(method)
-    dataset = open_data(data, client, signal)
+    dataset = open_data(data, client)
     earlier, policy_files = (None, []) if policy is None else open_policy(policy)
     # Cheap mistakes are caught before the model is fitted.
     lookup = Activity(dataset, dataset.signal_tables(signal or "both"))
@@ -130,7 +130,7 @@ def cloak(
     return CloakResult(
         summary=summary,
         inputs=[*dataset.sources, *policy_files, *(Path(one) for one in named if isinstance(one, str | os.PathLike))],
-        data=after,
+        filtered=after,
         kinds=activity.kinds,
         policy=outcome.policy,
         people=outcome.people,

@@ -1,6 +1,7 @@
 """What `cloak` and `apply` share: data that has been through a policy."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,17 @@ NO_LEAKAGE_MEASURED: dict[str, Any] = {"verdict": None, "leakage": {"unprotected
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FilteredResult(Result):
-    data: Dataset
-    """What a model may see."""
+    filtered: Dataset
     kinds: list[str]
+
+    @cached_property
+    def data(self) -> Dataset:
+        """What a model may see."""
+        return self.filtered.in_full()
 
     def write_files(self, stage: Path) -> None:
         for kind in self.kinds:
-            write_table(self.data.tables[kind], stage / "data")
+            write_table(self.filtered.tables[kind], stage / "data")
 
 
 def filtering_summary(activity: Activity, policy: Policy, hidden: Matrix, after: Dataset) -> dict[str, Any]:

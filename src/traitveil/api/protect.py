@@ -4,7 +4,7 @@ import os
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,13 +21,12 @@ from traitveil.data.signals import Signals
 from traitveil.data.spread.coding import fit_coder
 from traitveil.data.spreadsheet import write_for_people
 from traitveil.data.writing import write_table
-from traitveil.defences.constraints import with_earlier_decisions, with_locks
+from traitveil.defences.constraints import for_copy, with_earlier_decisions, with_locks
 from traitveil.defences.decisions import Decisions, read_decisions
 from traitveil.defences.methods import choose_defence
 from traitveil.defences.protocol import Defence, Problem
 from traitveil.defences.pseudonyms import draw_pseudonyms, pseudonyms_of
 from traitveil.defences.releasing import edit_list, edited_tables, in_release_form, releasable_tables
-from traitveil.defences.spread import on_a_cluster
 from traitveil.errors import InputError
 from traitveil.evaluation.assessment import assess
 from traitveil.evaluation.gate import DEFAULT_MAX_LEAKAGE, check_max_leakage
@@ -44,19 +43,23 @@ if TYPE_CHECKING:
 class Protection(Assessed):
     command = "protect"
 
-    data: Dataset | None = None
-    """The release, without traits. None if the gate failed."""
+    release: Dataset | None = None
     decisions: Decisions | None = None
     key: int
     edits: pl.DataFrame | None = None
     """Every entry removed or added, if `per_person` was asked for."""
 
+    @cached_property
+    def data(self) -> Dataset | None:
+        """The release, without traits. None if the gate failed."""
+        return self.release and self.release.in_full()
+
     def write_files(self, stage: Path) -> None:
         super().write_files(stage)
         if self.edits is not None:
             write_for_people(self.edits, private_folder(stage) / "edits.csv")
-        if self.data is not None and self.decisions is not None:
-            for table in self.data.tables.values():
+        if self.release is not None and self.decisions is not None:
+            for table in self.release.tables.values():
                 write_table(table, stage / "data")
             self.decisions.write(stage)
             (private_folder(stage) / "key").write_text(f"{self.key}\n", encoding="utf-8")
@@ -88,11 +91,10 @@ def protect(
     and `previous` the saved output of an earlier run whose decisions are repeated. `seed` fixes the secret key.
     """
     check_max_leakage(max_leakage)
-    data, linked = open_data(data, client, signal).lean(), counts_linked(threat)
+    data, linked = open_data(data, client).lean(), counts_linked(threat)
     traits, method = chosen_traits(data, trait), method or ("suppress" if linked else "balance")
     tables = releasable_tables(data, signal, [keep] if isinstance(keep, str) else keep, [t.name for t in traits])
-    defence = choose_defence(method, list(tables))
-    defence = defence if data.client is None else on_a_cluster(defence, method)
+    defence = choose_defence(method, list(tables), on_cluster=data.client is not None and "footprints" in tables)
     _check_size(defence, method, budget, ratio)
     coder = fit_coder(data.people, data.directed, tables)
     before = coder.signals(tables)
@@ -124,7 +126,7 @@ def protect(
 
     assessments = [assess(Trial(before, each, panel, verifying), after, count_linked=linked) for each in traits]
     test = RecommendationTest(before, measuring)
-    recommendations = test.after_editing(lambda copy: defence.edit(replace(problem, signals=copy, rng=measuring)))
+    recommendations = test.after_editing(lambda copy: defence.edit(for_copy(problem, copy, measuring)))
     extra: dict[str, Any] = losses(data, traits, (before, after), recommendations, measuring) | {
         "method": {"name": method, "description": defence.description, "budget": budget, "ratio": ratio},
         "invented": invented_entries(before, after, measuring) if defence.invents else None,
@@ -145,16 +147,15 @@ def protect(
     fields = assessed_fields(
         data, assessments, after, extra, max_leakage=max_leakage, per_person=per_person, items=coder.items
     )
-    if fields["summary"]["gate"]["passed"]:
-        pseudonyms = None if keep_ids else draw_pseudonyms(data.people, naming, earlier.pseudonyms)
-        names = data.people.ids if pseudonyms is None else pseudonyms_of(data.people, pseudonyms)
-        release = {kind: in_release_form(t, coder, names) for kind, t in as_tables(after).items()}
-        fields |= {
-            "data": Dataset(release, data.directed),
-            "decisions": earlier.extended(coder, before, after, pseudonyms),
-        }
     inputs = [*data.sources, *([] if previous is None else [Path(previous) / "private"])]
-    return Protection(**fields, key=key, edits=edit_list(coder, before, after) if per_person else None, inputs=inputs)
+    fields |= {"key": key, "edits": edit_list(coder, before, after) if per_person else None, "inputs": inputs}
+    if not fields["summary"]["gate"]["passed"]:
+        return Protection(**fields)
+    pseudonyms = None if keep_ids else draw_pseudonyms(data.people, naming, earlier.pseudonyms)
+    names = data.people.ids if pseudonyms is None else pseudonyms_of(data.people, pseudonyms)
+    release = {kind: in_release_form(t, coder, names) for kind, t in as_tables(after).items()}
+    decisions = earlier.extended(coder, before, after, pseudonyms, invented=extra["cost"]["entries_added"] > 0)
+    return Protection(**fields, release=Dataset(release, data.directed), decisions=decisions)
 
 
 def _check_size(defence: Defence, method: str, budget: float | None, ratio: float | None) -> None:

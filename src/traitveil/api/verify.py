@@ -56,12 +56,12 @@ def verify(
     `protect` it is found by itself.
     """
     check_max_leakage(max_leakage)
-    before, linked = open_data(before, client, signal).lean(), counts_linked(threat)
+    before, linked = open_data(before, client).lean(), counts_linked(threat)
     traits = chosen_traits(before, trait)
     if not isinstance(after, Dataset):
-        after = load(release_folder(Path(after)), directed=before.directed, client=before.client)
-    after = open_data(after, before.client, signal).lean()
-    before = open_data(before, after.client, signal)
+        after = load(release_folder(Path(after)), directed=before.directed, client=before.client, lean=True)
+    after = open_data(after, before.client).lean()
+    before = open_data(before, after.client)
     mapping, mapping_files = _mapping(pseudonyms, after)
     new = matched_tables(before, after, signal, mapping)
     old = {kind: before.table(kind) for kind in new}

@@ -15,15 +15,11 @@ class Features:
     """Transformations fitted once on the training people's rows, and shared by all attackers in a fold."""
 
     def __init__(self, rows: Matrix) -> None:
-        self._rows = rows
-
-    @cached_property
-    def idf(self) -> np.ndarray:
-        return inverse_frequencies(self._rows)
+        self.idf, self._sample = inverse_frequencies(rows), rows[:_BASIS_PEOPLE]
 
     @cached_property
     def basis(self) -> np.ndarray:
-        return leading_directions(self.tfidf(fetched(self._rows[:_BASIS_PEOPLE])), TASTES, np.random.default_rng(0))
+        return leading_directions(self.tfidf(fetched(self._sample)), TASTES, np.random.default_rng(0))
 
     def tfidf(self, rows: Matrix) -> Matrix:
         return rowwise(unit_rows, rows, self.idf)
@@ -41,10 +37,15 @@ def idf_from_counts(counts: np.ndarray, people: int) -> np.ndarray:
     return (np.log((1 + people) / (1 + counts)) + 1).astype(np.float32)
 
 
+def row_norms(rows: Matrix, column_weights: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.maximum(rows @ column_weights**2, 1e-12))
+
+
 def unit_rows(rows: Matrix, column_weights: np.ndarray) -> Matrix:
     """Weight the columns of a 0/1 matrix and scale each row to length 1: tf-idf, given inverse frequencies."""
-    norms = np.sqrt(np.maximum(rows @ column_weights**2, 1e-12))
-    return with_values(rows, column_weights[rows.indices] / np.repeat(norms, row_lengths(rows)))
+    values = column_weights[rows.indices]
+    values /= np.repeat(row_norms(rows, column_weights), row_lengths(rows))
+    return with_values(rows, values)
 
 
 def leading_directions(rows: Matrix, rank: int, rng: np.random.Generator, passes: int = 3) -> np.ndarray:

@@ -9,22 +9,31 @@ from traitveil.data.sparse import Matrix
 
 
 class Forest:
-    def __init__(self, tree: Any, count: int, seed: int, *, bootstrap: bool = False) -> None:
-        """`tree` makes an unfitted tree from a `random_state`."""
-        self._tree, self._count, self._seed, self._bootstrap = tree, count, seed, bootstrap
+    def __init__(
+        self, tree: Any, count: int, seed: int, *, bootstrap: bool = False, people_each: int | None = None
+    ) -> None:
+        """`tree` makes an unfitted tree from a `random_state`. Beyond `people_each`, each tree draws its own sample."""
+        self._tree, self._count, self._seed = tree, count, seed
+        self._bootstrap, self._people_each = bootstrap, people_each
 
     def fit(self, rows: Matrix, labels: np.ndarray) -> None:
-        rng, examples, size = np.random.RandomState(self._seed), _as_trees_want(rows, "csc"), len(labels)
-        self.classes_ = np.unique(labels)
+        rng, size = np.random.RandomState(self._seed), min(len(labels), self._people_each or len(labels))
+        self.classes_, codes = np.unique(labels, return_inverse=True)
         self._trees = [self._tree(random_state=seed) for seed in rng.randint(2**31 - 1, size=self._count).tolist()]
+        everyone = _as_trees_want(rows, "csc") if size == len(labels) else None
         for tree in self._trees:
+            chosen = slice(None) if everyone is not None else rng.permutation(len(labels))[:size]
+            examples = _as_trees_want(rows[chosen], "csc") if everyone is None else everyone
             drawn = np.random.RandomState(tree.random_state).randint(size, size=size)
             weights = np.bincount(drawn, minlength=size) if self._bootstrap else None
-            tree.fit(examples, labels, sample_weight=weights, check_input=False)
+            tree.fit(examples, codes[chosen], sample_weight=weights, check_input=False)
 
     def predict_proba(self, rows: Matrix) -> np.ndarray:
         asked = _as_trees_want(rows, "csr")
-        return np.asarray(sum(tree.predict_proba(asked, check_input=False) for tree in self._trees)) / self._count
+        shares = np.zeros((rows.shape[0], len(self.classes_)))
+        for tree in self._trees:  # a tree's sample may lack a rare class
+            shares[:, tree.classes_] += tree.predict_proba(asked, check_input=False)
+        return shares / self._count
 
 
 def _as_trees_want(rows: Matrix, layout: str) -> Matrix:

@@ -72,14 +72,14 @@ def fit_logistic(
         point[-1] = (np.log(prior) - np.log(prior[0]))[outputs]
     else:
         point = np.vstack([start.weights, start.bias + centre @ start.weights])
-    return as_model(_minimise(loss_and_gradient, point, (1 / curvature).astype(np.float32), steps, tolerance))
+    return as_model(minimise(loss_and_gradient, point, (1 / curvature).astype(np.float32), steps, tolerance))
 
 
 def _squared(rows: Matrix) -> Matrix:
     return with_values(rows, rows.data**2)
 
 
-def _minimise(
+def minimise(
     objective: Callable[[np.ndarray], tuple[float, np.ndarray]],
     point: np.ndarray,
     scale: np.ndarray,

@@ -14,7 +14,7 @@ KNOWN_SHARE = 0.2
 def linked_signals(before: Signals, after: Signals, rng: np.random.Generator) -> tuple[Signals, Signals]:
     """The known entries that are missing from the release, and the release with those put back."""
     keys = rng.integers(2**32, size=before.people_count, dtype=np.uint32)
-    missing = rowwise(_known_and_missing, before.rows, after.rows, PerRow(keys))
+    missing = rowwise(_known_and_missing, before.rows, after.rows, PerRow(keys), in_runs=True)
     return Signals(missing), Signals(rowwise(add, after.rows, missing))
 
 

@@ -3,70 +3,92 @@
 import numpy as np
 from numba import njit
 
+from traitveil.attacks.features import row_norms
 from traitveil.attacks.protocol import Guesser, Lesson, log_shares
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import Matrix
 
 NEIGHBOURS = 80
 SHARPNESS = 5
+_TILE = 16_384  # a sum for each of these people stays in the processor's cache
+_GLANCE = 64
 
 
-def nearest(queries: Matrix, by_column: Matrix, count: int, skip: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
-    """For each query, the references with the largest dot product, and those products; unordered, padded with 0.
+class References:
+    """People to compare with. Their values are `idf[column] / norms[row]`, so only their columns are stored."""
 
-    `by_column` is columns by references. `skip` names one reference per query to pass over, or -1.
-    """
-    skip = np.full(queries.shape[0], -1) if skip is None else skip
-    asked, held = (queries.indptr, queries.indices, queries.data), (by_column.indptr, by_column.indices, by_column.data)
-    return _nearest(*asked, *held, by_column.shape[1], count, skip)
+    def __init__(self, rows: Matrix, idf: np.ndarray, norms: np.ndarray) -> None:
+        self._idf, self._tiles = idf, []
+        for first in range(0, rows.shape[0], _TILE):
+            by_column, own = rows[first : first + _TILE].T.tocsr(), norms[first : first + _TILE]
+            scales = np.pad(1 / own, (0, -len(own) % _GLANCE)).astype(np.float32)
+            self._tiles.append((by_column.indptr, by_column.indices.astype(np.uint16), scales, first))
+
+    def nearest(self, queries: Matrix, count: int, skip: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """For each query, the references with the largest dot product, and those products; unordered, padded with 0.
+
+        `skip` names one reference per query to pass over, or -1.
+        """
+        skip = np.full(queries.shape[0], -1) if skip is None else skip
+        found, likeness = np.zeros((len(skip), count), np.int32), np.zeros((len(skip), count), np.float32)
+        values = queries.data * self._idf[queries.indices]
+        for tile in self._tiles:
+            _improve(queries.indptr, queries.indices, values, *tile, skip, found, likeness)
+        return found, likeness
 
 
 @njit(cache=True, nogil=True)
-def _nearest(
+def _improve(
     starts: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
     column_starts: np.ndarray,
     holders: np.ndarray,
-    held_values: np.ndarray,
-    reference_count: int,
-    count: int,
+    scales: np.ndarray,
+    first: int,
     skip: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    found = np.zeros((len(starts) - 1, count), np.int32)
-    likeness = np.zeros((len(starts) - 1, count), np.float32)
-    products = np.zeros(reference_count, np.float32)
-    for query in range(len(starts) - 1):
-        for entry in range(starts[query], starts[query + 1]):
-            value, column = values[entry], columns[entry]
+    found: np.ndarray,
+    likeness: np.ndarray,
+) -> None:
+    """Each row of `likeness` is a min-heap of the best so far."""
+    products = np.zeros(len(scales), np.float32)
+    for query, heap in enumerate(likeness):
+        for entry in range(np.uint64(starts[query]), np.uint64(starts[query + 1])):
+            value, column = values[entry], np.uint32(columns[entry])
             for place in range(np.uint64(column_starts[column]), np.uint64(column_starts[column + 1])):
-                products[np.uint32(holders[place])] += value * held_values[place]
-        if skip[query] >= 0:
-            products[skip[query]] = 0
-        heap, names = likeness[query], found[query]  # a min-heap of the best so far
-        for reference in range(reference_count):
-            product = products[reference]
-            if product > heap[0]:
-                node = 0
-                while 2 * node + 1 < count:
-                    child = 2 * node + 1
-                    if child + 1 < count and heap[child + 1] < heap[child]:
-                        child += 1
-                    if heap[child] >= product:
-                        break
-                    heap[node], names[node] = heap[child], names[child]
-                    node = child
-                heap[node], names[node] = product, reference
+                products[holders[place]] += value
+        if 0 <= skip[query] - first < len(products):
+            products[skip[query] - first] = 0
+        products *= scales
+        for run, some in enumerate(products.reshape(-1, _GLANCE)):
+            least, better = heap[0], np.int32(0)
+            for place in range(_GLANCE):  # vectorised, and most runs have none
+                better |= np.int32(some[place] > least)
+            for place in range(_GLANCE if better else 0):
+                if some[place] > heap[0]:
+                    _replace_least(heap, found[query], some[place], first + run * _GLANCE + place)
         products[:] = 0
-    return found, likeness
+
+
+@njit(cache=True, nogil=True)
+def _replace_least(heap: np.ndarray, names: np.ndarray, value: float, name: int) -> None:
+    node = 0
+    while 2 * node + 1 < len(heap):
+        child = 2 * node + 1
+        if child + 1 < len(heap) and heap[child + 1] < heap[child]:
+            child += 1
+        if heap[child] >= value:
+            break
+        heap[node], names[node], node = heap[child], names[child], child
+    heap[node], names[node] = value, name
 
 
 def learn(lesson: Lesson) -> Guesser:
-    tfidf, shares = lesson.features.tfidf, lesson.shares
-    by_column = tfidf(lesson.rows).T.tocsr()
+    features, shares = lesson.features, lesson.shares
+    references = References(lesson.rows, features.idf, row_norms(lesson.rows, features.idf))
 
     def guess(signals: Signals, people: np.ndarray) -> np.ndarray:
-        found, likeness = nearest(tfidf(signals.rows[people]), by_column, NEIGHBOURS)
+        found, likeness = references.nearest(features.tfidf(signals.rows[people]), NEIGHBOURS)
         weights = likeness.astype(np.float64) ** SHARPNESS
         return log_shares(np.column_stack([(weights * share[found]).sum(axis=1) for share in shares.T]))
 

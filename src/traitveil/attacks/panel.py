@@ -19,12 +19,14 @@ DEFAULT_ATTACKERS = {
         logistic.learn_plain, "logistic regression on plain rows, with a tuned penalty", in_blocks=True
     ),
     "bayes": Attacker(bayes.learn, "naive Bayes on the 1,000 most telling items", in_blocks=True),
-    "forest": Attacker(trees.learn_forest, "a forest on the 1,000 most telling items", sample_size=20_000),
+    "forest": Attacker(trees.learn_forest, "a forest on the 1,000 most telling items", sample_size=200_000),
     "boosting": Attacker(trees.learn_boosting, "boosted trees on 64 directions of taste", sample_size=50_000),
     "landmarks": Attacker(landmarks.learn, "regions of taste where one class gathers", sample_size=50_000),
-    "neighbours": Attacker(neighbours.learn, "the labels of the closest look-alikes", sample_size=20_000),
-    "friends": Attacker(friends.learn_friends, "friends' labels", needs=("graph",)),
-    "friends-of-friends": Attacker(friends.learn_friends_of_friends, "friends' friends' labels", needs=("graph",)),
+    "neighbours": Attacker(neighbours.learn, "the labels of the closest look-alikes", sample_size=200_000),
+    "friends": Attacker(friends.learn_friends, "friends' labels", ("graph",), in_blocks=True),
+    "friends-of-friends": Attacker(
+        friends.learn_friends_of_friends, "friends' friends' labels", ("graph",), in_blocks=True
+    ),
     "details": Attacker(details.learn_habits, "the mix of ratings, times and repeats", ("details",), in_blocks=True),
     "item-details": Attacker(
         details.learn_pairs, "ratings, times and repeats, item by item", ("details",), in_blocks=True

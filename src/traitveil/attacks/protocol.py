@@ -43,6 +43,10 @@ class Lesson:
         """The labels, one-hot."""
         return one_hot(self.labels, self.class_count)
 
+    def forget_rows(self) -> None:
+        """Guessers keep their lesson, but need no copy of its rows."""
+        vars(self).pop("rows", None)
+
     def part(self, chosen: np.ndarray | slice) -> "Lesson":
         return Lesson(self.signals, self.people[chosen], self.labels[chosen], self.class_count, self.seed)
 
@@ -75,7 +79,11 @@ class Attacker:
     """Whether it can learn from rows that stay on a cluster."""
 
     def fit(self, lesson: Lesson) -> Guesser:
-        return self.learn(lesson if self.sample_size is None else lesson.sample(self.sample_size))
+        if self.sample_size is None:
+            return self.learn(lesson)
+        guesser = self.learn(sample := lesson.sample(self.sample_size))
+        sample.forget_rows()
+        return guesser
 
 
 def log_shares(weights: np.ndarray) -> np.ndarray:

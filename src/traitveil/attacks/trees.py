@@ -16,7 +16,7 @@ def learn_forest(lesson: Lesson) -> Guesser:
     from sklearn.tree import ExtraTreeClassifier
 
     columns = telling_columns(lesson.rows, lesson.shares)
-    forest = Forest(partial(ExtraTreeClassifier, min_samples_leaf=4), 48, lesson.seed)
+    forest = Forest(partial(ExtraTreeClassifier, min_samples_leaf=4), 48, lesson.seed, people_each=20_000)
     return fit_estimator(forest, lesson, lambda rows: rows[:, columns])
 
 

@@ -65,7 +65,7 @@ def add_data_options(parser: argparse.ArgumentParser, metavar: str = "DATA") -> 
         repeatable(name.replace("_", "-"), f"[TABLE=]{value}", meaning)
 
 
-def load_data(args: argparse.Namespace, client: Any = None) -> "Dataset":
+def load_data(args: argparse.Namespace, **storage: Any) -> "Dataset":
     """The data set that the options name. What was chosen or left out in reading it goes to standard error."""
     from traitveil.data.loading import load
 
@@ -76,14 +76,14 @@ def load_data(args: argparse.Namespace, client: Any = None) -> "Dataset":
             raise InputError("--footprints-of takes KIND=FILE once for each kind, in place of --footprints")
         tables["footprints"] = by_kind
     declared = {"as_number": args.as_number, "as_classes": args.as_classes}
-    return _announced(load(args.data, **tables, directed=args.directed, client=client, **declared, **_reading(args)))
+    return _announced(load(args.data, **tables, directed=args.directed, **storage, **declared, **_reading(args)))
 
 
-def load_folder(folder: Path, args: argparse.Namespace, client: Any = None) -> "Dataset":
+def load_folder(folder: Path, args: argparse.Namespace, **storage: Any) -> "Dataset":
     """A second data set, read with the same options as the first."""
     from traitveil.data.loading import load
 
-    return _announced(load(folder, directed=args.directed, client=client, borrowed=True, **_reading(args)))
+    return _announced(load(folder, directed=args.directed, **storage, borrowed=True, **_reading(args)))
 
 
 def load_table(path: Path, kind: str, args: argparse.Namespace) -> "Table":

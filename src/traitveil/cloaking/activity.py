@@ -6,12 +6,11 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
 
 from traitveil.cloaking.columns import Columns
 from traitveil.cloaking.guides import Friend, Key
 from traitveil.data.dataset import Dataset
-from traitveil.data.sparse import Matrix, row_lengths
+from traitveil.data.sparse import Matrix, row_lengths, side_by_side
 from traitveil.errors import InputError, listing
 
 
@@ -29,8 +28,7 @@ class Activity:
 
     @cached_property
     def rows(self) -> Matrix:
-        tables = [getattr(self.data, kind) for kind in self.kinds]
-        return tables[0] if len(tables) == 1 else sp.hstack(tables, format="csr")
+        return side_by_side(*(getattr(self.data, kind) for kind in self.kinds))
 
     @cached_property
     def columns(self) -> Columns:

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from traitveil.cloaking.activity import Activity
+from traitveil.data.coded import recoded
 from traitveil.data.dataset import Dataset
 from traitveil.data.sparse import Matrix, row_lengths, values_at
-from traitveil.data.spread.table import SpreadTable, recoded
+from traitveil.data.spread.table import SpreadTable
 
 
 def without_hidden(activity: Activity, hidden: Matrix) -> Dataset:

@@ -11,7 +11,7 @@ from traitveil.cloaking.activity import Activity
 from traitveil.cloaking.fitting import as_weights, training_people
 from traitveil.cloaking.guides import Weights
 from traitveil.cloaking.ridge import fit_ridge
-from traitveil.cloaking.target import Model, Scorer
+from traitveil.cloaking.target import Model, Scorer, scored
 from traitveil.data.reading import read_table
 from traitveil.data.sparse import Matrix
 from traitveil.data.spread.matrix import spread_part
@@ -60,8 +60,6 @@ def adopt_model(given: Any, activity: Activity, trait: str, value: str, search_s
     """Wrap an estimator (fitted here if it is not yet) or a function from sparse rows to scores."""
     if search_steps < 1:
         raise InputError("the search needs at least one step")
-    if spread_part(activity.rows) and np.shape(getattr(given, "coef_", np.eye(2)))[:-1] not in ((), (1,)):
-        raise InputError("on a cluster, the model must be weights, or a fitted linear estimator with one score")
     if hasattr(given, "fit"):
         estimator = _fitted(given, activity, trait, value)
         position = _class_position(estimator, value)
@@ -73,7 +71,7 @@ def adopt_model(given: Any, activity: Activity, trait: str, value: str, search_s
     else:
         raise InputError("the model must be a scikit-learn estimator, or a function from sparse rows to scores")
     crowd = activity.rows[activity.active]
-    stand_in = as_weights(*fit_ridge(crowd, scorer(crowd), _STAND_IN_PENALTY), activity.columns)
+    stand_in = as_weights(*fit_ridge(crowd, scored(scorer, crowd), _STAND_IN_PENALTY), activity.columns)
     return Model(stand_in, scorer, search_steps)
 
 
@@ -91,6 +89,8 @@ def _fitted(estimator: Any, activity: Activity, trait: str, value: str) -> Any:
     try:
         check_is_fitted(estimator)
     except NotFittedError:
+        if spread_part(activity.rows):
+            raise InputError("fitting this model needs all rows in one process; on a cluster, fit it first") from None
         people, members = training_people(activity.rows, activity.data.trait(trait), value)
         rows = activity.rows[people]
         return clone(estimator).fit(rows if _takes_sparse(estimator) else rows.toarray(), members)

@@ -10,12 +10,22 @@ import numpy as np
 from traitveil.cloaking.columns import Columns
 from traitveil.cloaking.guides import Weights
 from traitveil.data.sparse import Matrix
+from traitveil.data.spread.matrix import fetched, in_batches, spread_part
 from traitveil.errors import InputError
 
 DEFAULT_QUANTILE = 0.95
 DEFAULT_SEARCH_STEPS = 300
 
 Scorer: TypeAlias = Callable[[Matrix], np.ndarray]
+
+
+def scored(scorer: Scorer, rows: Matrix) -> np.ndarray:
+    """The scorer runs in this process, where rows from a cluster pass a bounded number at a time."""
+    if not rows.shape[0]:
+        return np.zeros(0)
+    if not spread_part(rows):
+        return scorer(rows)
+    return np.concatenate([scorer(fetched(rows[some])) for some in in_batches(np.arange(rows.shape[0]))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +39,7 @@ class Model:
     def scores(self, rows: Matrix, columns: Columns) -> np.ndarray:
         if self.scorer is None:
             return rows @ columns.weights(self.weights) + self.weights.bias
-        return self.scorer(rows) if rows.shape[0] else np.zeros(0)
+        return scored(self.scorer, rows)
 
 
 @dataclass(frozen=True, eq=False)

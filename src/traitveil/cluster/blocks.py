@@ -15,7 +15,7 @@ import cloudpickle  # type: ignore[import-untyped]
 from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
 
-from traitveil.blocks import Each
+from traitveil.blocks import SUMMED_AT_ONCE, Each, batches, summed
 from traitveil.cluster.held import Held
 from traitveil.cluster.shuffling import branches_and_stages, merge, pick, split
 from traitveil.errors import InputError
@@ -25,14 +25,11 @@ Block = TypeVar("Block", covariant=True)
 Result = TypeVar("Result")
 
 _SMALL_BYTES = 10_000
-_SUMMED_AT_ONCE = 8
 _MOST_BRANCHES = 32
 _submitting = threading.Lock()
 
 
 class DaskBlocks(Generic[Block]):
-    """Among `shared` arguments, `Each` and other `DaskBlocks` give each block its own value."""
-
     def __init__(self, client: Client, futures: Sequence[Future]) -> None:
         self.client, self._futures = client, futures
 
@@ -42,6 +39,9 @@ class DaskBlocks(Generic[Block]):
 
     def __len__(self) -> int:
         return len(self._futures)
+
+    def share(self, value: Result) -> "DaskBlocks[Result]":
+        return DaskBlocks(self.client, [*DaskBlocks.of(self.client, [value])._futures] * len(self))
 
     def map(self, work: Callable[..., Result], *shared: Any) -> "DaskBlocks[Result]":
         own = {place: value for place, value in enumerate(shared) if isinstance(value, Each | DaskBlocks)}
@@ -63,12 +63,10 @@ class DaskBlocks(Generic[Block]):
     def total(self, work: Callable[..., Any], *shared: Any) -> Any:
         futures = self.map(work, *shared)._futures
         while len(futures) > 1:
-            groups = [futures[start : start + _SUMMED_AT_ONCE] for start in range(0, len(futures), _SUMMED_AT_ONCE)]
-            futures = _submit(self.client, "sum", _sum, groups)
+            futures = _submit(self.client, "sum", _sum, batches(futures, SUMMED_AT_ONCE))
         return self._fetch(futures)[0]
 
     def stream(self, work: Callable[..., Result], *shared: Any) -> Iterator[Result]:
-        """Like `gather`, for results that are too large to hold together."""
         futures = list(self.map(work, *shared)._futures)
         while futures:
             yield self._fetch([futures.pop(0)])[0]
@@ -138,4 +136,4 @@ def _run(call: Held | bytes, block: Held, *own: Held | bytes) -> Held:
 
 
 def _sum(parts: list[Held]) -> Held:
-    return Held(sum((part.value for part in parts[1:]), parts[0].value))
+    return Held(summed([part.value for part in parts]))

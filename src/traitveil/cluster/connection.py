@@ -78,6 +78,9 @@ def _local_cluster(workers: int, memory: str | None) -> Iterator[str]:
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
         "distributed.nanny.environ": {"POLARS_MAX_THREADS": threads},
+        # Dask's own setting makes glibc fetch fresh pages for every temporary array.
+        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 128 << 20,
+        "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
     }
     # Workers spill people's rows to disk, so the folder is for the owner only and goes with the cluster.
     with (

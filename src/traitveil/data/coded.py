@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from traitveil.data.ids import CodedIds
@@ -37,3 +38,7 @@ def coded(table: Table) -> CodedTable:
 
 def decoded(frame: pl.DataFrame, names: Mapping[str, pl.Series]) -> pl.DataFrame:
     return frame.with_columns(ids.gather(frame[key]).alias(key) for key, ids in names.items())
+
+
+def recoded(frame: pl.DataFrame, codes: Mapping[str, np.ndarray]) -> pl.DataFrame:
+    return frame.with_columns(pl.Series(key, new[frame[key].to_numpy()]) for key, new in codes.items())

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from traitveil.data.coded import coded
+from traitveil.data.coded import CodedTable, coded
 from traitveil.data.ids import Vocabulary
 from traitveil.data.kinds import split_kinds
 from traitveil.data.signals import Signals
@@ -59,6 +59,11 @@ class Dataset:
         """With the footprints' ids as codes, which saves memory once this data set is let go."""
         table = self.tables.get("footprints")
         return self if table is None else replace(self, tables={**self.tables, "footprints": coded(table)})
+
+    def in_full(self) -> "Dataset":
+        """With ids as text again, in the tables that this process holds."""
+        lean = [kind for kind, table in self.tables.items() if type(table) is CodedTable]
+        return replace(self, tables={**self.tables, **{k: self.tables[k].as_text() for k in lean}}) if lean else self
 
     @cached_property
     def people(self) -> Vocabulary:

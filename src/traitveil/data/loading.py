@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import polars as pl
 import scipy.sparse as sp
 
+from traitveil.data.coded import coded
 from traitveil.data.columns import OPTIONAL, fold
 from traitveil.data.dataset import Dataset
 from traitveil.data.ego import is_ego_folder, read_ego_folder
@@ -16,8 +17,9 @@ from traitveil.data.fit import check_fit
 from traitveil.data.kinds import stack_kinds
 from traitveil.data.memory import by_position
 from traitveil.data.options import NONE, ReadOptions, several
+from traitveil.data.pieces import is_parquet, read_lean
 from traitveil.data.reading import ARCHIVES, SUFFIXES, read_table, stem_and_suffix
-from traitveil.data.spread.reading import is_parquet, read_spread
+from traitveil.data.spread.reading import read_spread
 from traitveil.data.table import KEYS, Table
 from traitveil.data.trait_notes import trait_notes
 from traitveil.errors import InputError, listing
@@ -39,6 +41,7 @@ def load(
     as_number: Iterable[str] = (),
     as_classes: Iterable[str] = (),
     client: "Client | None" = None,
+    lean: bool = False,
     **reading: Any,
 ) -> Dataset:
     """Load the tables in a folder. A table given by name (a path, data frame or sparse matrix) takes its place.
@@ -46,6 +49,7 @@ def load(
     Footprints and items may also be given by kind of item, as in {"film": "films.csv", "music": "music.csv"}.
     With a sparse matrix, traits may be a plain array or Series with a value for each row.
     With a Dask `client`, its workers read footprints that are in Parquet, and keep them.
+    `lean` holds the footprints' ids as codes, in a quarter of the memory; a table's `as_text()` gives them back.
     `reading` takes the fields of `ReadOptions`: columns, header, separator, encoding and so on.
     """
     options = ReadOptions(**reading)
@@ -59,6 +63,8 @@ def load(
     for kind, source in given.items():
         if client is not None and kind == "footprints" and is_parquet(source):
             tables[kind] = read_spread(Path(source), options, client)
+        elif lean and kind == "footprints":
+            tables[kind] = read_lean(source, options) or coded(_read(source, kind, options))
         else:
             tables[kind] = _tidy(_read(source, kind, _options_for(kind, tables, options)))
     _check_options_were_used(tables, options)
@@ -76,7 +82,7 @@ def as_dataset(data: Data) -> Dataset:
     """For the commands that need every row in this process."""
     if isinstance(data, Dataset) and data.client is not None:
         raise InputError("these footprints are on a cluster, and this command needs them here; load without a client")
-    return data if isinstance(data, Dataset) else load(data)
+    return data.in_full() if isinstance(data, Dataset) else load(data)
 
 
 def _with_folder(folder: Path, given: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from traitveil.data import limits
 from traitveil.data.columns import with_standard_names
 from traitveil.data.fit import check_weights
 from traitveil.data.formats import FORMATS
-from traitveil.data.formats.content import Content, first_bytes, unpack
+from traitveil.data.formats.content import Content, is_gzipped, unpack
 from traitveil.data.kinds import join_kinds
 from traitveil.data.lists import split_lists
 from traitveil.data.memory import as_frame
@@ -72,7 +72,7 @@ def _read_file(path: Path, kind: str, options: ReadOptions) -> Table:
         raise InputError(f"{path} is an archive; unpack it, or pack the table with gzip")
     layout = Layout(".parquet" if path.is_dir() else suffix if suffix in FORMATS else ".txt")
     content: Content = path.absolute() if path.is_file() or path.is_dir() else path.read_bytes()  # a pipe
-    if not path.is_dir() and first_bytes(content, 2) == b"\x1f\x8b":
+    if not path.is_dir() and is_gzipped(content):
         content, layout = unpack(content, str(path)), replace(layout, gzipped=True)
     with unreadable_as_input_error(path):
         return FORMATS[layout.suffix].read(Table(kind, pl.DataFrame(), layout, path), content, options)

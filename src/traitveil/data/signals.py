@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from traitveil.data.sparse import Matrix, row_lengths
+from traitveil.data.sparse import Matrix, row_lengths, side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,7 @@ class Signals:
     @cached_property
     def rows(self) -> Matrix:
         """Everything about each person in one row: a friend is one more item."""
-        blocks = list(self.blocks.values())
-        return blocks[0] if len(blocks) == 1 else sp.hstack(blocks, format="csr")
+        return side_by_side(*self.blocks.values())
 
     @cached_property
     def lengths(self) -> np.ndarray:

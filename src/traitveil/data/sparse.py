@@ -24,7 +24,9 @@ def row_lengths(matrix: Matrix) -> np.ndarray:
 
 @singledispatch
 def column_counts(matrix: Matrix) -> np.ndarray:
-    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+    counts = np.zeros(matrix.shape[1], np.intp)
+    np.add.at(counts, matrix.indices, 1)  # `bincount` would first copy the indices to 64 bits
+    return counts
 
 
 def entry_rows(matrix: Matrix) -> np.ndarray:
@@ -44,10 +46,34 @@ def select_entries(matrix: Matrix, wanted: np.ndarray) -> Matrix:
     return sp.csr_array((matrix.data[wanted], matrix.indices[wanted], before[matrix.indptr]), shape=matrix.shape)
 
 
+def entry_origins(rows: Matrix, people: np.ndarray) -> np.ndarray:
+    """Where in `rows` each stored entry of `rows[people]` is."""
+    lengths = row_lengths(rows)[people]
+    shifts = rows.indptr[people] - (np.cumsum(lengths, dtype=lengths.dtype) - lengths)
+    return np.repeat(shifts, lengths) + np.arange(lengths.sum(), dtype=shifts.dtype)
+
+
+def spaced_out(rows: Matrix, places: np.ndarray, height: int) -> Matrix:
+    """A taller matrix with these rows at these rising places, and the other rows empty."""
+    starts = np.zeros(height + 1, rows.indptr.dtype)
+    starts[places + 1] = row_lengths(rows)
+    return sp.csr_array((rows.data, rows.indices, starts.cumsum(out=starts)), shape=(height, rows.shape[1]))
+
+
+@singledispatch
+def side_by_side(first: Matrix, *others: Matrix) -> Matrix:
+    return sp.hstack([first, *others], format="csr") if others else first
+
+
 def values_at(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     # Read-only views: SciPy fails to restore the write flag of an array that Polars made from several chunks.
     rows, columns = (np.broadcast_to(each, np.shape(each)) for each in (rows, columns))
     return matrix[rows, columns] if len(rows) else np.zeros(0, matrix.dtype)
+
+
+def marked(matrix: Matrix, marks: Matrix | None) -> np.ndarray:
+    """Which stored entries are also in `marks`."""
+    return np.zeros(matrix.nnz, bool) if marks is None else values_at(marks, entry_rows(matrix), matrix.indices) > 0
 
 
 def entry_owners(matrix: Matrix, weights: np.ndarray) -> Matrix:

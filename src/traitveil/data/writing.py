@@ -2,18 +2,18 @@
 
 import gzip
 import io
-from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
-from traitveil.data.coded import decoded
+from traitveil.data.coded import CodedTable
 from traitveil.data.formats import FORMATS, parquet
 from traitveil.data.kinds import split_kinds
 from traitveil.data.lists import join_lists
 from traitveil.data.spread.table import SpreadTable
-from traitveil.data.table import Table
+from traitveil.data.table import Layout, Table
 
 
 def write_table(table: Table, folder: Path) -> Path:
@@ -35,16 +35,16 @@ def write_table(table: Table, folder: Path) -> Path:
 
 
 def _encode(table: Table, target: BinaryIO) -> None:
-    layout = table.layout
-    frame = join_lists(_as_in_the_input(table.as_text()), layout.lists)
-    FORMATS[layout.suffix].write(frame, [layout.names.get(column, column) for column in frame.columns], layout, target)
+    layout, rows = table.layout, _as_in_the_input(table)
+    names = [layout.names.get(column, column) for column in rows.collect_schema()]
+    FORMATS[layout.suffix].write(rows, names, layout, target)
 
 
 def _write_parts(table: SpreadTable, folder: Path) -> Path:
     """Workers encode and this process writes, so that the output is whole or absent and workers only need to read."""
-    empty = Table(table.kind, decoded(table.frame, table.names), table.layout)
+    empty = CodedTable(table.kind, table.frame, table.layout, names=table.names)
     folder.mkdir()
-    for number, content in enumerate(table.parts.stream(_encoded_part, empty, table.names)):
+    for number, content in enumerate(table.parts.stream(_encoded_part, empty)):
         if content:
             (folder / f"part-{number:06d}.parquet").write_bytes(content)
     if not table.height:
@@ -53,26 +53,41 @@ def _write_parts(table: SpreadTable, folder: Path) -> Path:
     return folder
 
 
-def _encoded_part(part: pl.DataFrame, empty: Table, names: Mapping[str, pl.Series]) -> bytes:
+def _encoded_part(part: pl.DataFrame, empty: Table) -> bytes:
     content = io.BytesIO()
     if part.height:
-        _encode(empty.with_frame(decoded(part, names)), content)
+        _encode(empty.with_frame(part), content)
     return content.getvalue()
 
 
-def _as_in_the_input(table: Table) -> pl.DataFrame:
-    frame, layout = table.frame, table.layout
+def _as_in_the_input(table: Table) -> pl.LazyFrame:
+    """Coded ids become text only as they are written, a batch at a time."""
+    layout = table.layout
+    if type(table) is CodedTable and not (layout.kinds or layout.lists):
+        return _in_order(table.frame.lazy().with_columns(_decoding(table, key) for key in table.names), layout)
+    frame = table.as_text().frame
     if layout.kinds and "item" in frame.columns:
         frame = frame.with_columns(split_kinds(frame["item"], layout.kinds))
-    for key in set(table.keys) & set(frame.columns):
-        ids = frame[key]
-        if spellings := layout.spellings.get(key):
-            ids = ids.replace(spellings)
-        if key in layout.key_types:
-            ids = _as_numbers(ids, layout.key_types[key])
-        frame = frame.with_columns(ids)
+    frame = frame.with_columns(_spelled(frame[key], key, layout) for key in table.keys if key in frame.columns)
+    return _in_order(join_lists(frame, layout.lists).lazy(), layout)
+
+
+def _decoding(table: CodedTable, key: str) -> pl.Expr:
+    unused = np.ones(len(table.names[key]), bool)
+    unused[table.frame[key].to_numpy()] = False
+    ids = _spelled(table.names[key].set(pl.Series(unused), None), key, table.layout)
+    return pl.col(key).map_batches(ids.gather, ids.dtype, is_elementwise=True)
+
+
+def _spelled(ids: pl.Series, key: str, layout: Layout) -> pl.Series:
+    if spellings := layout.spellings.get(key):
+        ids = ids.replace(spellings)
+    return _as_numbers(ids, layout.key_types[key]) if key in layout.key_types else ids
+
+
+def _in_order(rows: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
     places = {column: place for place, column in enumerate(layout.names)}
-    return frame[sorted(frame.columns, key=lambda column: places.get(column, len(places)))]
+    return rows.select(sorted(rows.collect_schema(), key=lambda column: places.get(column, len(places))))
 
 
 def _as_numbers(ids: pl.Series, dtype: pl.DataType) -> pl.Series:

@@ -7,8 +7,8 @@ import numpy as np
 
 from traitveil.data.coding import Coder
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import select_entries
-from traitveil.data.spread.matrix import rowwise
+from traitveil.data.sparse import row_lengths, select_entries
+from traitveil.data.spread.matrix import only_rows, rowwise
 from traitveil.defences.decisions import Decisions
 from traitveil.defences.protocol import Problem
 from traitveil.errors import InputError, listing
@@ -40,3 +40,15 @@ def with_earlier_decisions(problem: Problem, coder: Coder, earlier: Decisions) -
     if problem.must_show is not None:
         shown = replace(shown, footprints=shown.tables["footprints"].maximum(problem.must_show.footprints))
     return replace(problem, must_show=shown, must_hide=hidden)
+
+
+def for_copy(problem: Problem, copy: Signals, rng: np.random.Generator) -> Problem:
+    """The same problem on a copy in this process, which may have only some people's footprints."""
+
+    def of_copy(marks: Signals | None) -> Signals | None:
+        if marks is None or marks.footprints is None:
+            return marks
+        return replace(marks, footprints=only_rows(marks.footprints, row_lengths(copy.footprints) > 0))
+
+    show, hide, entries = of_copy(problem.must_show), of_copy(problem.must_hide), problem.signals.rows.nnz
+    return replace(problem, signals=copy, rng=rng, must_show=show, must_hide=hide, stands_for=entries)

@@ -8,24 +8,23 @@ import json
 import secrets
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO
 
 import numpy as np
 import polars as pl
 
+from traitveil.blocks import Blocks
 from traitveil.data.coding import Coder
 from traitveil.data.ids import Vocabulary
 from traitveil.data.output import private_folder
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import Matrix, entry_rows, row_lengths, select_entries, values_at
-from traitveil.data.spread.matrix import PerRow, rowwise, spread_part
+from traitveil.data.sparse import Matrix, marked, row_lengths, select_entries
+from traitveil.data.spread.matrix import PerRow, blockwise, rowwise
 from traitveil.errors import InputError
-
-if TYPE_CHECKING:
-    from traitveil.cluster.blocks import DaskBlocks
 
 FORMAT = 1
 _KIND = "traitveil release"
@@ -39,7 +38,7 @@ def _none() -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """Entries are kept as 64-bit digests, not as a readable list."""
+    """Entries are kept as 64-bit digests in rising order, not as a readable list."""
 
     salt: str = field(default_factory=lambda: secrets.token_hex(16))
     shown: np.ndarray = field(default_factory=_none)
@@ -47,8 +46,8 @@ class Decisions:
     pseudonyms: pl.DataFrame | None = None
     invented: bool = False
     """Whether a release added entries."""
-    on_cluster: "DaskBlocks[tuple[np.ndarray, np.ndarray]] | None" = None
-    """Further digests, shown and hidden, which only pass through this process as they are written."""
+    latest: Sequence[Blocks[list[np.ndarray]]] = ()
+    """For each table of a release that is not written yet: its new digests, shown and hidden, by block."""
 
     def recall(self, coder: Coder, signals: Signals) -> tuple[Signals, Signals]:
         """The entries of `signals` that were shown before, and those that were hidden."""
@@ -56,26 +55,22 @@ class Decisions:
 
         def among(known: np.ndarray) -> Signals:
             tables = {
-                kind: rowwise(_among, signals.entries(kind), PerRow(people), each, known)
+                kind: rowwise(_among, signals.entries(kind), PerRow(people), each, known, in_runs=True)
                 for kind, each in columns.items()
             }
             return Signals(**tables, directed=signals.directed)
 
         return among(self.shown), among(self.hidden)
 
-    def extended(self, coder: Coder, before: Signals, after: Signals, pseudonyms: pl.DataFrame | None) -> "Decisions":
-        people, columns = self._hashes(coder, before)
-        if rows := spread_part(before):
-            known = self.shown, self.hidden
-            new = rows.blocks.map(_new_in_block, after.rows.blocks, rows.by_block(people), columns["footprints"], known)
-            return replace(self, pseudonyms=pseudonyms, on_cluster=new)
-        shown, hidden, invented = [self.shown], [self.hidden], self.invented
-        for kind, each in columns.items():
-            kept, gone = _kept_and_gone(before.entries(kind), after.tables[kind], people, each)
-            shown.append(kept)
-            hidden.append(gone)
-            invented |= len(kept) < after.entries(kind).nnz
-        return Decisions(self.salt, _merged(shown), _merged(hidden), pseudonyms, invented)
+    def extended(
+        self, coder: Coder, before: Signals, after: Signals, pseudonyms: pl.DataFrame | None, *, invented: bool
+    ) -> "Decisions":
+        (people, columns), known = self._hashes(coder, before), (self.shown, self.hidden)
+        latest = [
+            blockwise(_new_digests, before.entries(kind), after.tables[kind], PerRow(people), each, known)
+            for kind, each in columns.items()
+        ]
+        return replace(self, pseudonyms=pseudonyms, invented=self.invented or invented, latest=latest)
 
     def _hashes(self, coder: Coder, signals: Signals) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Of each person, and of each table's columns."""
@@ -103,10 +98,9 @@ class Decisions:
             self.pseudonyms.write_csv(folder / _PSEUDONYMS)
 
     def _write_digests(self, file: IO[bytes], digests: np.ndarray, side: int) -> None:
-        more = self.on_cluster
-        count = len(digests) + (more.total(lambda sides: len(sides[side])) if more else 0)
+        count = len(digests) + sum(blocks.total(lambda sides: len(sides[side])) for blocks in self.latest)
         np.lib.format.write_array_header_1_0(file, {"descr": "<u8", "fortran_order": False, "shape": (count,)})
-        for part in chain([digests], more.stream(lambda sides: sides[side]) if more else ()):
+        for part in chain([digests], *(blocks.stream(lambda sides: sides[side]) for blocks in self.latest)):
             file.write(part.astype("<u8", copy=False).data)
 
 
@@ -116,17 +110,18 @@ def _digests(entries: Matrix, people: np.ndarray, columns: np.ndarray) -> np.nda
 
 
 def _among(entries: Matrix, people: np.ndarray, columns: np.ndarray, known: np.ndarray) -> Matrix:
-    return select_entries(entries, _in(_digests(entries, people, columns), known))
+    digests, found = _digests(entries, people, columns), np.empty(entries.nnz, bool)
+    order = np.argsort(digests)  # searching in order is many times faster
+    found[order] = _in(digests[order], known)
+    return select_entries(entries, found)
 
 
-def _kept_and_gone(entries: Matrix, after: Matrix, people: np.ndarray, columns: np.ndarray) -> list[np.ndarray]:
-    digests, kept = _digests(entries, people, columns), values_at(after, entry_rows(entries), entries.indices) > 0
-    return [digests[kept], digests[~kept]]
-
-
-def _new_in_block(before: Signals, after: Signals, people: np.ndarray, items: np.ndarray, known: Any) -> Any:
-    sides = _kept_and_gone(before.rows, after.rows, people, items)
-    return tuple(np.sort(new[~_in(new, old)]) for new, old in zip(sides, known, strict=True))
+def _new_digests(
+    entries: Matrix, after: Matrix, people: np.ndarray, columns: np.ndarray, known: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    digests, kept = _digests(entries, people, columns), marked(entries, after)
+    sides = np.sort(digests[kept]), np.sort(digests[~kept])
+    return [new[~_in(new, old)] for new, old in zip(sides, known, strict=True)]
 
 
 def read_decisions(folder: Path) -> Decisions:
@@ -141,7 +136,10 @@ def read_decisions(folder: Path) -> Decisions:
                 raise ValueError("another kind of file")
             if header["format"] <= FORMAT:
                 pseudonyms = None if header["pseudonyms"] is None else _read_pseudonyms(folder, header["pseudonyms"])
-                return Decisions(header["salt"], stored["shown"], stored["hidden"], pseudonyms, header["invented"])
+                shown, hidden = stored["shown"], stored["hidden"]
+                shown.sort()
+                hidden.sort()
+                return Decisions(header["salt"], shown, hidden, pseudonyms, header["invented"])
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path.parent} is damaged, or was not written by `protect`; use another copy") from error
     raise InputError(f"{path} has format {header['format']}, newer than this release reads; upgrade traitveil")
@@ -158,10 +156,7 @@ def _checksum(pseudonyms: pl.DataFrame) -> int:
     return zlib.crc32(json.dumps(pseudonyms.select("user", "pseudonym").rows()).encode())
 
 
-def _merged(parts: list[np.ndarray]) -> np.ndarray:
-    digests = np.sort(np.concatenate(parts))
-    return digests[np.append(True, digests[1:] != digests[:-1])[: len(digests)]]
-
-
 def _in(digests: np.ndarray, known: np.ndarray) -> np.ndarray:
-    return pl.Series(digests).is_in(pl.Series(known).implode()).to_numpy()
+    if not len(known):
+        return np.zeros(len(digests), bool)
+    return known.take(np.searchsorted(known, digests), mode="clip") == digests

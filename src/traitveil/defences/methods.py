@@ -45,8 +45,8 @@ NETWORK_DEFENCES = {
     "convert-to-opposite": _of_network(network.convert_to_opposite, "swaps friends of the same class for others"),
 }
 DEFENCES = {
-    "balance": Defence(balance, "hides entries until the classes look alike"),
-    "suppress": Defence(suppress, "hides the most one-sided items for everyone"),
+    "balance": Defence(balance, "hides entries until the classes look alike", in_blocks=True),
+    "suppress": Defence(suppress, "hides the most one-sided items for everyone", in_blocks=True),
     **PROFILE_DEFENCES,
     **NETWORK_DEFENCES,
     "chi2-replace+convert-to-opposite": _together("chi2-replace", "convert-to-opposite"),
@@ -74,8 +74,11 @@ def find_defence(name: str) -> Defence:
     raise InputError(f"there is no method {name!r}; choose from {listing(DEFENCES, 99)}")
 
 
-def choose_defence(name: str, tables: list[str]) -> Defence:
+def choose_defence(name: str, tables: list[str], *, on_cluster: bool = False) -> Defence:
     defence = find_defence(name)
     if missing := [kind for kind in defence.needs if kind not in tables]:
         raise InputError(f"the method {name!r} needs the {missing[0]} table, which is absent or left out by --signal")
+    if on_cluster and not defence.in_blocks:
+        able = listing(key for key, each in DEFENCES.items() if each.in_blocks)
+        raise InputError(f"the method {name!r} needs all rows in one process; on a cluster use {able}")
     return defence

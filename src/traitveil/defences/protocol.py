@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from traitveil.data.signals import Signals
+from traitveil.data.sparse import Matrix
 from traitveil.data.traits import Trait
 
 
@@ -26,6 +27,18 @@ class Problem:
     """A mask of the items that may be neither hidden nor added."""
     editors: np.ndarray | None = None
     """For a method that takes a ratio: a mask of the people who make their edits. By default, everyone does."""
+    stands_for: int = 0
+    """If the signals are a copy or a sample: the number of entries in the data whose edit it should mimic."""
+
+    def settled(self, kind: str) -> list[Matrix | None]:
+        """A table's entries that must be shown, and those that must be hidden, which wins."""
+        return [None if marks is None else marks.tables.get(kind) for marks in (self.must_show, self.must_hide)]
+
+    def free_share(self, kind: str) -> float:
+        """The share of a table's other entries that the budget leaves, after those that must be hidden."""
+        gone = self.settled(kind)[1]
+        spent = 0 if gone is None else gone.nnz / max(self.signals.entries(kind).nnz, 1)
+        return max(self.budget - spent, 0) / max(1 - spent, 1e-9)
 
 
 @dataclass(frozen=True)
@@ -37,3 +50,5 @@ class Defence:
     takes_ratio: bool = False
     invents: bool = False
     """Whether it adds entries."""
+    in_blocks: bool = False
+    """Whether it can edit footprints that stay on a cluster."""

@@ -7,7 +7,7 @@ from operator import sub
 import numpy as np
 import polars as pl
 
-from traitveil.data.coded import decoded
+from traitveil.data.coded import CodedTable
 from traitveil.data.coding import Coder
 from traitveil.data.dataset import Dataset
 from traitveil.data.ids import Vocabulary
@@ -55,10 +55,12 @@ def edited_tables(
 
     Hiding an entry removes all its repeated rows.
     """
-    if isinstance(coder, SpreadCoder):  # where no method invents entries
-        return {kind: coder.showing(table, after) for kind, table in tables.items()}
-    edited, rng = {}, np.random.default_rng(key)
+    edited: dict[str, Table] = {}
+    rng = np.random.default_rng(key)
     for kind, table in tables.items():
+        if isinstance(coder, SpreadCoder) and kind == "footprints":  # where no method invents entries
+            edited[kind] = coder.showing(table, after)
+            continue
         edited[kind] = table.with_frame(table.frame.filter(values_at(after.tables[kind], *coder.locate(table)) > 0))
         if (new := after.entries(kind) > before.entries(kind)).nnz:
             kept, invented = (
@@ -85,11 +87,18 @@ def in_release_form(table: Table, coder: Coder, names: pl.Series) -> Table:
         listed = binary_matrix(ends[0], ends[1], (len(place), len(place)))
         turn = (ends[0] > ends[1]) & (values_at(listed, ends[1], ends[0]) == 0)
         ends = [np.where(turn, ends[1], ends[0]), np.where(turn, ends[0], ends[1])]
-    others = table.frame.drop(table.keys).get_columns()
-    frame = pl.DataFrame([*(pl.Series(key, end) for key, end in zip(table.keys, ends, strict=True)), *others])
-    frame = frame.sort(frame.columns)
-    vocabularies = {key: released if key in PERSON_COLUMNS[table.kind] else coder.items for key in table.keys}
-    return Table(table.kind, decoded(frame, {key: each.ids for key, each in vocabularies.items()}), **table.about)
+    pairs = ends.pop(0).astype(np.int64)
+    pairs <<= 32
+    pairs |= ends.pop()
+    others = table.frame.drop(table.keys)
+    if others.width:
+        others = others.insert_column(0, pl.Series(table.keys[0], pairs))
+        others = others.sort(others.columns).drop(others.columns[0])
+    pairs.sort()
+    halves = pairs.astype("<i8", copy=False).view("<i4")
+    frame = pl.DataFrame([*map(pl.Series, table.keys, (halves[1::2], halves[::2])), *others.get_columns()])
+    ids = {key: (released if key in PERSON_COLUMNS[table.kind] else coder.items).ids for key in table.keys}
+    return CodedTable(table.kind, frame, **table.about, names=ids)
 
 
 def edit_list(coder: Coder, before: Signals, after: Signals) -> pl.DataFrame:

@@ -1,11 +1,15 @@
 """`suppress`: the most one-sided items go for everyone. No edit depends on the class of the person who bears it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from traitveil.attacks.linear import one_hot
 from traitveil.attacks.selection import chi_squared, class_counts
 from traitveil.data.signals import Signals
-from traitveil.defences.entries import Entries
+from traitveil.data.sparse import Matrix, column_counts, entry_rows, marked, select_entries
+from traitveil.data.spread.matrix import rowwise
+from traitveil.defences.edges import Edges
 from traitveil.defences.protocol import Problem
 
 _PRIOR_HOLDERS = 5
@@ -28,11 +32,35 @@ def one_sidedness(problem: Problem) -> np.ndarray:
 
 
 def suppress(problem: Problem) -> Signals:
-    rows, entries, telling = problem.signals.rows, Entries(problem), one_sidedness(problem)
-    urgency = np.zeros(entries.count)
-    np.maximum.at(urgency, entries.of_rows, telling[rows.indices])
-    hidden = entries.most_urgent(urgency, problem.budget, floor=0)
-    for span in entries.spans.values():  # an item that the budget would cut in two stays whole
-        left = urgency[span][~hidden[span] & ~entries.must_show[span]]
-        hidden[span] &= urgency[span] > left.max(initial=0)
-    return entries.without(hidden | entries.must_hide)
+    signals, telling, edited = problem.signals, one_sidedness(problem), {}
+    if (footprints := signals.footprints) is not None:
+        items, settled = telling[: footprints.shape[1]], problem.settled("footprints")
+        free = column_counts(rowwise(_free, footprints, *settled))
+        chosen = _most_telling(items, free, _allowed(problem.budget, footprints, settled[1]))
+        edited["footprints"] = rowwise(_without_items, footprints, *settled, chosen)
+    if signals.graph is not None:
+        edges, starts = Edges(problem), signals.block_starts
+        sources = entry_rows(edges.listed) + starts.get("followers", starts["graph"])
+        either_end = np.maximum(telling[sources], telling[edges.listed.indices + starts["graph"]])
+        allowed = _allowed(problem.budget, edges.listed, problem.settled("graph")[1])
+        chosen = _most_telling(either_end, ~(edges.must_show | edges.must_hide), allowed)
+        edited["graph"] = edges.without(chosen & ~edges.must_show | edges.must_hide)
+    return replace(signals, **edited, details=None)
+
+
+def _allowed(budget: float, entries: Matrix, gone: Matrix | None) -> int:
+    return max(int(budget * entries.nnz) - (0 if gone is None else gone.nnz), 0)
+
+
+def _most_telling(telling: np.ndarray, costs: np.ndarray, allowed: int) -> np.ndarray:
+    """An item that the budget would cut in two stays whole."""
+    order = np.argsort(-telling)
+    return telling > telling[order][np.cumsum(costs[order]) > allowed].max(initial=0)
+
+
+def _free(rows: Matrix, must_show: Matrix | None, must_hide: Matrix | None) -> Matrix:
+    return select_entries(rows, ~(marked(rows, must_show) | marked(rows, must_hide)))
+
+
+def _without_items(rows: Matrix, must_show: Matrix | None, must_hide: Matrix | None, items: np.ndarray) -> Matrix:
+    return select_entries(rows, (~items[rows.indices] | marked(rows, must_show)) & ~marked(rows, must_hide))

@@ -1,7 +1,7 @@
 """Run a panel of attackers on one trait, each scored on people that it never trained on."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -11,8 +11,9 @@ from traitveil.attacks.combining import combine
 from traitveil.attacks.linked import linked_signals
 from traitveil.attacks.panel import DEFAULT_ATTACKERS, STACK, Panel
 from traitveil.attacks.protocol import Attacker, Guesser, Lesson
+from traitveil.blocks import batches
 from traitveil.data.signals import Signals
-from traitveil.data.spread.matrix import fetched_signals, spread_part
+from traitveil.data.spread.matrix import fetched_signals, in_batches, spread_part
 from traitveil.data.traits import Trait
 from traitveil.errors import InputError
 from traitveil.evaluation.cohort import choose_cohort
@@ -21,7 +22,6 @@ from traitveil.parallel import thread_map
 logger = logging.getLogger(__name__)
 
 UNPROTECTED, FROZEN, RETRAINED, INFORMED, LINKED = "unprotected", "frozen", "retrained", "informed", "linked"
-_FETCHED_PEOPLE = 50_000
 
 
 class Attack(NamedTuple):
@@ -94,6 +94,8 @@ class Trial:
             return attackers[job[0]].fit(job[1])
 
         fitted = iter(thread_map(fit, [(name, lesson) for name in attackers for lesson in lessons]))
+        for lesson in lessons:
+            lesson.forget_rows()
         return {name: [next(fitted) for _ in lessons] for name in attackers}
 
     def _guess(self, guessers: dict[str, list[Guesser]], signals: Signals, way: str) -> Scores:
@@ -104,22 +106,20 @@ class Trial:
             return guesses - np.log(np.maximum(-np.expm1(guesses), 1e-12))
 
         found: dict[str, list[list[np.ndarray]]] = {name: [[] for _ in self.tests] for name in guessers}
+        # Friends' votes are looked up in the graph, which is whole in this process.
+        by_graph = {name for name, each in self.panel.attackers.items() if "graph" in each.needs}
         for batch in self._batches(signals):
-            cells = [(name, fold) for name in guessers for fold in batch]
-            scores = thread_map(log_odds, [(guessers[name][fold], batch[fold]) for name, fold in cells])
-            for (name, fold), score in zip(cells, scores, strict=True):
+            pieces = [(fold, (signals, people), _at_hand(signals, people)) for fold, people in batch]
+            cells = [(name, *piece) for name in guessers for piece in pieces]
+            jobs = [(guessers[name][fold], whole if name in by_graph else near) for name, fold, whole, near in cells]
+            for (name, fold, *_), score in zip(cells, thread_map(log_odds, jobs), strict=True):
                 found[name][fold].append(score)
         return {Attack(name, way): list(map(np.vstack, folds)) for name, folds in found.items()}
 
-    def _batches(self, signals: Signals) -> Iterator[dict[int, tuple[Signals, np.ndarray]]]:
-        """By fold, signals and the people in them to score. From a cluster, they come a bounded number at a time."""
-        tested = [self.cohort.people[test] for test in self.tests]
-        if not spread_part(signals):
-            yield {fold: (signals, people) for fold, people in enumerate(tested)}
-            return
-        for fold, people in enumerate(tested):
-            for some in np.array_split(people, -(-len(people) // _FETCHED_PEOPLE)):
-                yield {fold: (fetched_signals(signals, some), np.arange(len(some)))}
+    def _batches(self, signals: Signals) -> list[Sequence[tuple[int, np.ndarray]]]:
+        """Folds and people in them, to score together. From a cluster, they come a bounded number at a time."""
+        pieces = [(fold, some) for fold, test in enumerate(self.tests) for some in in_batches(self.cohort.people[test])]
+        return batches(pieces, 2) if spread_part(signals) else [pieces]
 
     def _stacked(self, scores: Scores, way: str) -> Scores:
         if not self.panel.stacked:
@@ -132,3 +132,7 @@ class Trial:
             return combine([scores[fold] for scores in inputs], self.members[fold], quadratic=quadratic)
 
         return thread_map(of_fold, range(len(self.tests)))
+
+
+def _at_hand(signals: Signals, people: np.ndarray) -> tuple[Signals, np.ndarray]:
+    return (fetched_signals(signals, people), np.arange(len(people))) if spread_part(signals) else (signals, people)

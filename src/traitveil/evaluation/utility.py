@@ -21,7 +21,7 @@ from traitveil.evaluation.trial import RETRAINED, Attack, Trial
 
 logger = logging.getLogger(__name__)
 
-COPY_ENTRIES = 1_500_000
+COPY_ENTRIES = 1_000_000
 _TESTED_PEOPLE = 10_000
 _TOP_ITEMS = 100
 _OTHER_TRAITS, _MOST_CLASSES = 6, 40

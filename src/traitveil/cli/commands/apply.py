@@ -21,4 +21,6 @@ def run(args: argparse.Namespace) -> int:
     from traitveil.api.apply import apply
 
     with cluster_of(args) as client:
-        return finish(apply(args.policy, load_data(args, client), signal=args.signal, client=client), args.out)
+        return finish(
+            apply(args.policy, load_data(args, client=client, lean=True), signal=args.signal, client=client), args.out
+        )

@@ -19,4 +19,4 @@ def run(args: argparse.Namespace) -> int:
 
     options = attack_options(args)
     with cluster_of(args) as client:
-        return finish(audit(load_data(args, client).lean(), **options, client=client), args.out)
+        return finish(audit(load_data(args, client=client, lean=True), **options, client=client), args.out)

@@ -30,4 +30,4 @@ def run(args: argparse.Namespace) -> int:
     names = ("signal", "topics", "method", "locked", "users", "policy", "growth", "per_person", "seed")
     options = cloak_options.chosen(args, *cloak_options.MODEL_OPTIONS, *names)
     with cluster_of(args) as client:
-        return finish(cloak(load_data(args, client), **options, client=client), args.out)
+        return finish(cloak(load_data(args, client=client, lean=True), **options, client=client), args.out)

@@ -38,4 +38,6 @@ def run(args: argparse.Namespace) -> int:
     locked = [*args.lock, *(load_table(args.locked, "items", args).frame["item"] if args.locked else ())]
     options |= {name: getattr(args, name) for name in names}
     with cluster_of(args) as client:
-        return finish(protect(load_data(args, client).lean(), **options, locked=locked, client=client), args.out)
+        return finish(
+            protect(load_data(args, client=client, lean=True), **options, locked=locked, client=client), args.out
+        )

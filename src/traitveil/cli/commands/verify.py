@@ -25,6 +25,6 @@ def run(args: argparse.Namespace) -> int:
     options = attack_options(args)
     options |= {"pseudonyms": args.pseudonyms, "threat": args.threat}
     with cluster_of(args) as client:
-        before = load_data(args, client).lean()
-        after = load_folder(release_folder(args.after), args, client).lean()
+        before = load_data(args, client=client, lean=True)
+        after = load_folder(release_folder(args.after), args, client=client, lean=True)
         return finish(verify(before, after, **options, client=client), args.out)

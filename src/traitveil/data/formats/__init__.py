@@ -1,6 +1,6 @@
-"""One module per file format, each with `read(table, content, options)` and `write(frame, names, layout, file)`.
+"""One module per file format, each with `read(table, content, options)` and `write(rows, names, layout, file)`.
 
-`read` fills in a table that has only its kind and source. `write` gets the column names apart from the frame,
+`read` fills in a table that has only its kind and source. `write` gets the column names apart from the rows,
 because those of a text file may be blank or repeated.
 """
 

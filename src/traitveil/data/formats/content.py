@@ -29,6 +29,10 @@ def first_bytes(content: Content, count: int) -> bytes:
         return file.read(count)
 
 
+def is_gzipped(content: Content) -> bool:
+    return first_bytes(content, 2) == b"\x1f\x8b"
+
+
 def unpack(content: Content, name: str) -> bytes:
     unpacked = io.BytesIO()
     try:

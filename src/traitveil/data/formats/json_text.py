@@ -49,8 +49,8 @@ def read(table: Table, content: Content, options: ReadOptions) -> Table:
     return replace(table, frame=pl.read_ndjson("\n".join(map(json.dumps, values)).encode(), infer_schema_length=None))
 
 
-def write(frame: pl.DataFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
-    frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
+def write(rows: pl.LazyFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
+    frame = rows.rename(dict(zip(rows.collect_schema(), names, strict=True))).collect()
     if layout.suffix != ".json":
         frame.write_ndjson(file)
         return

@@ -28,13 +28,17 @@ def read(table: Table, content: Content, options: ReadOptions) -> Table:
         rows = pl.scan_parquet(io.BytesIO(content) if isinstance(content, bytes) else content, glob=False)
     width = len(rows.collect_schema())
     limits.check_columns(width, table.name)
-    size = rows.select(pl.len()).collect().item() * width * _BYTES_A_CELL
-    limits.check_unpacked(size, size, table.name)  # sorted columns can rightly pack at any ratio
+    check_cells(rows.select(pl.len()).collect().item() * width, table.name)
     return replace(table, frame=rows.collect())
 
 
-def write(frame: pl.DataFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
-    frame.rename(dict(zip(frame.columns, names, strict=True))).write_parquet(file)
+def check_cells(count: int, name: object) -> None:
+    size = count * _BYTES_A_CELL
+    limits.check_unpacked(size, size, str(name))  # sorted columns can rightly pack at any ratio
+
+
+def write(rows: pl.LazyFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
+    rows.rename(dict(zip(rows.collect_schema(), names, strict=True))).sink_parquet(file)
 
 
 def parts_of(table: Table, folder: Path) -> list[Path]:

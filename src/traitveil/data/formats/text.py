@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,45 +35,74 @@ _SCAN_BYTES = 1 << 16  # stays in the processor's cache for all the searches
 _BATCH = 100_000
 
 
+class _Opened(NamedTuple):
+    table: Table
+    content: Content
+    start: Start
+    skip: int
+    """The number of lines above the first row of data."""
+    padded: bool
+
+
 def read(table: Table, content: Content, options: ReadOptions) -> Table:
     content, encoding = as_utf8(content, options.setting("encoding", table.kind), table.name)
-    csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_LENGTH))
     try:
-        lines = _first_lines(content, table.name)
-        separator = options.setting("separator", table.kind) or _find_separator(lines, table.kind, options)
-        if '"' in separator or "\n" in separator or "\r" in separator:
-            raise InputError(f"{separator!r} cannot be a separator")
-        rows, ends = _sample(lines, separator)
-        limits.check_columns(max(map(len, rows)), table.name)
-        start = find_start(rows, table.kind, options)
-        check_given_names(start, table, options)
-        line_end = "\r\n" if lines[0].endswith("\r\n") else "\r" if lines[0].endswith("\r") else "\n"
-        dialect = Dialect(separator, encoding, line_end, quoted=_stand_in(separator) == separator)
-        padded = len(rows[start.row]) > 1 and all(cell.startswith(" ") for cell in rows[start.row][1:])
-        if padded:
-            start = replace(start, names=[name.strip(' "') for name in start.names])
-        table = table.with_layout(dialect=dialect)
-        if _stand_in(separator) != separator:
-            content = all_bytes(content).replace(separator.encode(), _UNIT.encode())
-        skip = [0, *ends][start.first_data_row]
-        if not padded and (frame := _read_well_formed(content, dialect, skip, len(start.names))) is not None:
+        table, body, start, skip, padded = _open(table, content, encoding, options)
+        if not padded and (frame := _read_well_formed(body, table.layout.dialect, skip, len(start.names))) is not None:
             return start.filling(table, frame)
-        return _read_untidy(table, content, start, skip, padded)
+        return _read_untidy(table, body, start, skip, padded)
     except UnicodeDecodeError:
         decode(content, "utf-8", table.name)  # names the line
         raise
 
 
-def write(frame: pl.DataFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
-    dialect = layout.dialect
+def read_pieces(table: Table, path: Path, options: ReadOptions, size: int) -> Iterator[Table | None]:
+    """About `size` bytes at a time; None for a piece that cannot be read apart from the rest."""
+    try:
+        opened = _open(table, *as_utf8(path, options.setting("encoding", table.kind), table.name), options)
+    except UnicodeDecodeError:
+        yield None
+        return
+    table, body, start, skip, padded = opened
+    with open_content(body) as file:
+        while piece := file.read(size) + file.readline(_LONGEST_LINE):
+            cut_in_quotes = b'"' in piece and piece.count(b'"') % 2
+            apart = not (padded or cut_in_quotes) and (piece.endswith(b"\n") or len(piece) < size + _LONGEST_LINE)
+            frame = _read_well_formed(piece, table.layout.dialect, skip, len(start.names)) if apart else None
+            yield None if frame is None else start.filling(table, frame)
+            start, skip = replace(start, row=0), 0
+
+
+def _open(table: Table, content: Content, encoding: str, options: ReadOptions) -> _Opened:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_LENGTH))
+    lines = _first_lines(content, table.name)
+    separator = options.setting("separator", table.kind) or _find_separator(lines, table.kind, options)
+    if '"' in separator or "\n" in separator or "\r" in separator:
+        raise InputError(f"{separator!r} cannot be a separator")
+    rows, ends = _sample(lines, separator)
+    limits.check_columns(max(map(len, rows)), table.name)
+    start = find_start(rows, table.kind, options)
+    check_given_names(start, table, options)
+    line_end = "\r\n" if lines[0].endswith("\r\n") else "\r" if lines[0].endswith("\r") else "\n"
+    dialect = Dialect(separator, encoding, line_end, quoted=_stand_in(separator) == separator)
+    padded = len(rows[start.row]) > 1 and all(cell.startswith(" ") for cell in rows[start.row][1:])
+    if padded:
+        start = replace(start, names=[name.strip(' "') for name in start.names])
+    if _stand_in(separator) != separator:
+        content = all_bytes(content).replace(separator.encode(), _UNIT.encode())
+    return _Opened(table.with_layout(dialect=dialect), content, start, [0, *ends][start.first_data_row], padded)
+
+
+def write(rows: pl.LazyFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
+    dialect, columns = layout.dialect, rows.collect_schema().names()
     separator = _stand_in(dialect.separator)
     direct = separator == dialect.separator and dialect.encoding in ("utf-8", "utf-8-sig")
     target = file if direct else io.BytesIO()
     # Without a header, a column is known by its place, so one is added if columns have moved.
-    in_place = frame.columns == list(layout.names)[: frame.width]
-    header = pl.DataFrame([[name or None for name in names]], dict.fromkeys(frame.columns, pl.String), orient="row")
-    for position, part in enumerate([header, frame] if layout.has_header or not in_place else [frame]):
-        part.write_csv(
+    in_place = columns == list(layout.names)[: len(columns)]
+    header = pl.LazyFrame([[name or None for name in names]], dict.fromkeys(columns, pl.String), orient="row")
+    for position, part in enumerate([header, rows] if layout.has_header or not in_place else [rows]):
+        part.sink_csv(
             target,
             include_header=False,
             include_bom=direct and position == 0 and dialect.encoding == "utf-8-sig",
@@ -85,8 +115,9 @@ def write(frame: pl.DataFrame, names: Sequence[str], layout: Layout, file: Binar
         file.write(encode(target.getvalue().decode().replace(separator, dialect.separator), dialect.encoding))
 
 
-def _needs_quotes(frame: pl.DataFrame, separator: str) -> bool:
-    return any(column.str.contains_any([separator, "\n", "\r"]).any() for column in frame.select(pl.col(pl.String)))
+def _needs_quotes(rows: pl.LazyFrame, separator: str) -> bool:
+    found = rows.select(pl.col(pl.String).str.contains_any([separator, "\n", "\r"]).any()).collect(engine="streaming")
+    return any(column.any() for column in found)
 
 
 def _stand_in(separator: str) -> str:

@@ -51,9 +51,10 @@ def read(table: Table, content: Content, options: ReadOptions) -> Table:
     return start.filling(table, frame).with_layout(suffix=".xlsx", container=sheet)
 
 
-def write(frame: pl.DataFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
+def write(rows: pl.LazyFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
     import xlsxwriter  # type: ignore[import-untyped]
 
+    frame = rows.collect()
     if frame.height >= _SHEET_ROWS or any((c.str.len_chars() > _CELL_LENGTH).any() for c in frame.select(pl.col(str))):
         raise InputError("the table has outgrown what a sheet can hold; save the input as CSV")
     packed = io.BytesIO()

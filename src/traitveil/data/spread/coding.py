@@ -1,18 +1,20 @@
-"""A `Coder` for tables on a cluster: each block is coded by the ordinary one."""
+"""A `Coder` for tables on a cluster: each block is coded by the ordinary one, and so is a graph, whole."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 
 from traitveil.blocks import Each
 from traitveil.data.coding import Coder
 from traitveil.data.ids import Vocabulary
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import values_at
-from traitveil.data.spread.matrix import spread_signals
+from traitveil.data.sparse import side_by_side, values_at
+from traitveil.data.spread.matrix import picked, spread_signals
 from traitveil.data.spread.table import SpreadTable
 from traitveil.data.table import Table
 
@@ -43,18 +45,27 @@ class SpreadCoder(Coder):
         return grouped
 
     def signals(self, tables: Mapping[str, Table]) -> Signals:
-        return spread_signals(self.grouped(tables["footprints"]).parts.map(_block_signals, self._of_blocks()))
+        own = spread_signals(self.grouped(tables["footprints"]).parts.map(_block_signals, self._of_blocks()))
+        if "graph" not in tables:
+            return own
+        edges, details = super().signals({"graph": tables["graph"]}), None
+        if edges.details is not None:
+            runs = Each([picked(edges, np.arange(*ends)) for ends in pairwise(self.bounds)])
+            details = spread_signals(own.rows.blocks.map(_side_by_side, runs)).details
+        return Signals(own.footprints, edges.graph, self.directed, details)
 
     def showing(self, table: Table, signals: Signals) -> SpreadTable:
         """The rows whose entries are in the signals."""
-        return self.grouped(table).keeping(_shown, self._of_blocks(), signals.rows.blocks)
+        return self.grouped(table).keeping(_shown, self._of_blocks(), signals.tables["footprints"].blocks)
 
     def repeats(self, table: Table) -> set[int]:
+        if table.kind == "graph":
+            return super().repeats(table)
         parts = self.grouped(table).parts
         return set().union(*parts.gather(lambda part, coder: coder.repeats(_table(part)), self._of_blocks()))
 
     def _of_blocks(self) -> Each:
-        ranges: list[Any] = [range(*ends) for ends in zip(self.bounds.tolist(), self.bounds[1:].tolist(), strict=False)]
+        ranges: list[Any] = [range(*ends) for ends in pairwise(self.bounds.tolist())]
         items: Any = range(len(self.items))
         return Each([_BlockCoder(people, items, False, self.bandings, self.reads_repeats) for people in ranges])
 
@@ -72,6 +83,13 @@ def _table(part: pl.DataFrame) -> Table:
 
 def _block_signals(part: pl.DataFrame, coder: Coder) -> Signals:
     return coder.signals({"footprints": _table(part)})
+
+
+def _side_by_side(footprints: Signals, edges: Signals) -> Signals:
+    rows = side_by_side(footprints.rows, edges.rows)
+    footprints_first = np.argsort(rows.indices >= footprints.rows.shape[1], kind="stable")
+    details = sp.block_diag([footprints.details, edges.details], format="csr")
+    return Signals(rows, details=details[np.argsort(footprints_first)])
 
 
 def _shown(part: pl.DataFrame, coder: Coder, block: Signals) -> np.ndarray:

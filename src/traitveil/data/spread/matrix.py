@@ -1,23 +1,26 @@
 """A people-by-items matrix in blocks on a cluster, and the few functions that take it or an ordinary one alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import cached_property, wraps
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
 
-from traitveil.blocks import Each
+from traitveil.blocks import Blocks, Each, LocalBlocks
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import Matrix, column_counts, entry_rows, row_lengths, select_entries
+from traitveil.data.sparse import Matrix, column_counts, entry_origins, side_by_side, spaced_out
 
 if TYPE_CHECKING:
     from traitveil.cluster.blocks import DaskBlocks
 
+Result = TypeVar("Result")
+
 FEW_ENTRIES = 2_000_000
-_Rows: TypeAlias = tuple[np.ndarray, Signals]
-"""Some people's positions, and their signals."""
+_RUN_ENTRIES = 2_000_000
+_FETCHED_PEOPLE = 25_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +66,12 @@ class SpreadMatrix:
     def tocsr(self) -> "SpreadMatrix":
         return self
 
-    def by_block(self, values: np.ndarray) -> Each:
+    def by_block(self, values: np.ndarray | Matrix) -> Each:
         """From a value for each row, each block's values; 0 for people who are not chosen."""
+        if sp.issparse(values):
+            order = np.argsort(self.people)
+            rows = spaced_out(values[order], self.people[order], len(self.lengths))
+            return Each([rows[start:stop] for start, stop in pairwise(self.bounds)])
         everyone = np.zeros((len(self.lengths), *values.shape[1:]), values.dtype)
         everyone[self.people] = values
         return Each(np.split(everyone, self.bounds[1:-1]))
@@ -92,6 +99,11 @@ def _(matrix: SpreadMatrix) -> np.ndarray:
     return matrix.blocks.total(lambda block, mask: column_counts(block.rows[mask]), chosen)
 
 
+@side_by_side.register
+def _(first: SpreadMatrix, *others: Matrix) -> Matrix:
+    return rowwise(lambda *parts: side_by_side(*parts), first, *map(PerRow, others)) if others else first
+
+
 def spread_signals(blocks: "DaskBlocks[Signals]") -> Signals:
     """Blocks of consecutive people as one. Its `details` only says whether the blocks have any."""
     lengths, widths, detailed = zip(
@@ -103,39 +115,58 @@ def spread_signals(blocks: "DaskBlocks[Signals]") -> Signals:
 
 
 def spread_part(value: Any) -> SpreadMatrix | None:
-    """The matrix on a cluster that this is, or that these signals have."""
-    matrix = value.footprints if isinstance(value, Signals) else value
-    return matrix if isinstance(matrix, SpreadMatrix) else None
+    """The matrix on a cluster that this is, or whose blocks have these signals' whole rows and details."""
+    if isinstance(value, Signals) and isinstance(value.footprints, SpreadMatrix):
+        return value.rows if value.details is None else value.details
+    return value if isinstance(value, SpreadMatrix) else None
 
 
 @dataclass(frozen=True, eq=False)
 class PerRow:
-    """An argument of `rowwise` with a value for each row."""
+    """An argument of `blockwise` or `rowwise` with a value for each row."""
 
-    values: np.ndarray
+    values: np.ndarray | Matrix
 
 
-def rowwise(work: Callable[..., Matrix], first: Any, *others: Any) -> Matrix:
-    """`work(first, *others)`, for work that makes each row of a matrix from the same row of matrices or signals."""
+def blockwise(work: Callable[..., Result], first: Any, *others: Any) -> Blocks[Result]:
+    """`work(first, *others)` for each run of rows. Other matrices, and signals on a cluster, are cut alike."""
     if (matrix := spread_part(first)) is None:
-        return work(first, *(other.values if isinstance(other, PerRow) else other for other in others))
+
+        def of_run(run: slice) -> Result:
+            whole = (each.values if isinstance(each, PerRow) else each for each in (first, *others))
+            return work(*(each[run] if cut else each for each, cut in zip(whole, cuts, strict=True)))
+
+        cuts = [isinstance(each, PerRow) or sp.issparse(each) for each in (first, *others)]
+        starts = np.searchsorted(first.indptr, np.arange(_RUN_ENTRIES, first.nnz, _RUN_ENTRIES))
+        return LocalBlocks([slice(*ends) for ends in pairwise([0, *starts, first.shape[0]])]).map(of_run)
     bare = [isinstance(argument, SpreadMatrix) for argument in (first, *others)]
 
-    def of_block(*arguments: Any) -> Signals:
-        return Signals(work(*(each.rows if rows else each for each, rows in zip(arguments, bare, strict=True))))
+    def of_block(*arguments: Any) -> Result:
+        return work(*(each.rows if rows else each for each, rows in zip(arguments, bare, strict=True)))
 
     def placed(argument: Any) -> Any:
         if isinstance(argument, PerRow):
             return matrix.by_block(argument.values)
         return part.blocks if (part := spread_part(argument)) else argument
 
-    of_block.__name__ = getattr(work, "__name__", "rowwise")
-    return spread_signals(matrix.blocks.map(of_block, *map(placed, others))).rows[matrix.people]
+    of_block.__name__ = getattr(work, "__name__", "blockwise")
+    return cast(Blocks[Result], matrix.blocks.map(of_block, *map(placed, others)))
+
+
+def rowwise(work: Callable[..., Matrix], first: Any, *others: Any, in_runs: bool = False) -> Matrix:
+    """`work(first, *others)`, for work that makes each row of a matrix from the same row of matrices or signals.
+
+    On one machine, `in_runs` bounds the room that the work takes, at the price of a copy of its result.
+    """
+    if (matrix := spread_part(first)) is None and not in_runs:
+        return work(first, *(other.values if isinstance(other, PerRow) else other for other in others))
+    blocks: Any = blockwise(wraps(work)(lambda *arguments: Signals(work(*arguments))), first, *others)
+    return stacked(blocks.values).rows if matrix is None else spread_signals(blocks).rows[matrix.people]
 
 
 def fetched(rows: Matrix) -> Matrix:
     """The rows as an ordinary matrix in this process. The caller sees to it that they are few."""
-    return fetched_signals(Signals(rows), slice(None)).rows if isinstance(rows, SpreadMatrix) else rows
+    return fetched_signals(Signals(rows), np.arange(rows.shape[0])).rows if isinstance(rows, SpreadMatrix) else rows
 
 
 def fetched_if_few(rows: Matrix) -> Matrix:
@@ -143,55 +174,34 @@ def fetched_if_few(rows: Matrix) -> Matrix:
     return fetched(rows) if rows.nnz <= FEW_ENTRIES else rows
 
 
-def fetched_signals(signals: Signals, people: np.ndarray | slice) -> Signals:
-    """Some people's signals, from a cluster; a person may be named twice."""
-    matrix = signals.rows
+def in_batches(people: np.ndarray) -> list[np.ndarray]:
+    """As many at a time as may be fetched."""
+    return np.array_split(people, max(1, -(-len(people) // _FETCHED_PEOPLE)))
+
+
+def fetched_signals(signals: Signals, people: np.ndarray) -> Signals:
+    """Some people's whole rows and details, in this process; a person may be named twice."""
+    if (matrix := spread_part(signals)) is None:
+        return picked(signals, people)
     distinct, order = np.unique(matrix.people[people], return_inverse=True)
     wanted = np.split(distinct, np.searchsorted(distinct, matrix.bounds[1:-1]))
     places = Each([each - start for each, start in zip(wanted, matrix.bounds, strict=False)])
     detailed = signals.details is not None
-    parts = matrix.blocks.gather(lambda block, rows: _picked(block if detailed else Signals(block.rows), rows), places)
-    return _picked(_stacked(parts), order)
+    parts = matrix.blocks.gather(lambda block, rows: picked(block if detailed else Signals(block.rows), rows), places)
+    return picked(stacked(parts), order)
 
 
 def only_rows(rows: Matrix, chosen: np.ndarray) -> Matrix:
     """An ordinary matrix of the same shape, in which the rows outside the mask are empty."""
-    if not isinstance(rows, SpreadMatrix):
-        return select_entries(rows, chosen[entry_rows(rows)])
-    part = fetched(rows[chosen])
-    starts = np.append(0, np.cumsum(row_lengths(rows) * chosen)).astype(part.indptr.dtype)
-    return sp.csr_array((part.data, part.indices, starts), shape=rows.shape)
+    return spaced_out(fetched(rows[chosen]), np.flatnonzero(chosen), rows.shape[0])
 
 
-def regrouped(
-    blocks: "DaskBlocks[Signals]", groups: Sequence[np.ndarray], new_groups: Sequence[np.ndarray]
-) -> "DaskBlocks[Signals]":
-    """Blocks with the people of `groups`, as blocks with those of `new_groups`. Each group is sorted."""
-    homes = np.empty(sum(map(len, groups)), np.int32)
-    for home, people in enumerate(new_groups):
-        homes[people] = home
-    labels = Each([(homes[people], people) for people in groups])
-    parcels = blocks.map(lambda block, label: (label[0], (label[1], block)), labels)
-    arrived = parcels.shuffled(len(new_groups), _take, _join)
-    return arrived.map(lambda rows: _picked(rows[1], np.argsort(rows[0])))
+def picked(signals: Signals, people: np.ndarray) -> Signals:
+    """These people's whole rows, with their details."""
+    details = None if signals.details is None else signals.details[entry_origins(signals.rows, people)]
+    return Signals(signals.rows[people], details=details)
 
 
-def _take(rows: _Rows, mask: np.ndarray) -> _Rows:
-    return rows[0][mask], _picked(rows[1], np.flatnonzero(mask))
-
-
-def _join(parts: list[_Rows]) -> _Rows:
-    return np.concatenate([people for people, _ in parts]), _stacked([signals for _, signals in parts])
-
-
-def _picked(signals: Signals, people: np.ndarray) -> Signals:
-    rows = signals.rows[people]
-    if signals.details is None:
-        return Signals(rows)
-    entries = np.repeat(signals.rows.indptr[people] - rows.indptr[:-1], row_lengths(rows)) + np.arange(rows.nnz)
-    return Signals(rows, details=signals.details[entries])
-
-
-def _stacked(parts: list[Signals]) -> Signals:
+def stacked(parts: list[Signals]) -> Signals:
     details = None if parts[0].details is None else sp.vstack([part.details for part in parts], format="csr")
     return Signals(sp.vstack([part.rows for part in parts], format="csr"), details=details)

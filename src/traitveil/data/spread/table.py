@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from traitveil.data.coded import CodedTable, decoded
+from traitveil.data.coded import CodedTable, decoded, recoded
 from traitveil.data.ids import Vocabulary
 from traitveil.data.table import Table
 from traitveil.errors import InputError
@@ -74,10 +74,6 @@ class SpreadTable(CodedTable):
     def as_text(self) -> Table:
         frame = pl.concat(self.parts.gather(decoded, self.names))
         return Table(self.kind, frame, **self.about)
-
-
-def recoded(part: pl.DataFrame, codes: Mapping[str, np.ndarray]) -> pl.DataFrame:
-    return part.with_columns(pl.Series(key, new[part[key].to_numpy()]) for key, new in codes.items())
 
 
 def _addressed(part: pl.DataFrame, codes: Mapping[str, np.ndarray], bounds: np.ndarray) -> tuple[Any, pl.DataFrame]:

@@ -1,57 +1,60 @@
 """One block of people being balanced. Every step makes a new block, so that a lost one can be made again."""
 
-from collections.abc import Sequence
-from copy import deepcopy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from traitveil.attacks.linear import one_hot
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import select_entries
-from traitveil.defences.balance.sheet import Sheet, entry_origins
+from traitveil.data.sparse import marked
+from traitveil.defences.balance.items import Tallier
+from traitveil.defences.balance.kernels import shown_entries
+from traitveil.defences.balance.pressure import Pace, Pressure
+from traitveil.defences.balance.sheet import Sheet
 from traitveil.defences.balance.state import Lens, Slopes, State, unedited
-from traitveil.defences.balance.watch import Watch
-from traitveil.defences.entries import Entries
-from traitveil.defences.protocol import Problem
+from traitveil.defences.balance.watch import Critics, Testimony, Watch
 
-_MOMENTUM = 0.7
-_CLIP = 4
-_FADE = 0.06
-_FLOOR = 0.1
+# An edge is pushed from both ends, and the sum is about this much larger than one of them.
+_BOTH_ENDS = np.float32(1.5)
 
 
-@dataclass(frozen=True, eq=False)
-class Orders:
-    """What every block needs for one round."""
+class Roll(NamedTuple):
+    """What a block is told of its people."""
 
-    lens: Lens
-    watches: Sequence[Watch]
-    force: float
-    step: float
-    allowance: float
-    """The share of the budget that may be in use."""
-    state: State | None
-    """With one block: its state, which has been read already."""
+    labels: Sequence[np.ndarray]
+    """For each trait, the watched class of each person, or -1."""
+    class_counts: Sequence[int]
+    seed: int
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
     sheet: Sheet
-    entries: Entries
-    behind: np.ndarray
-    """The entry behind each stored value of the sheet."""
-    friends: np.ndarray | None
-    budget: float
-    reluctance: np.ndarray
-    """Drawn once for each entry, so that a pressure of d hides it with chance about 1 − exp(−d)."""
-    pressure: np.ndarray
-    velocity: np.ndarray
-    hidden: np.ndarray
+    item_count: int
+    """The sheet's later columns are people, and its entries there are ends of edges."""
+    pressure: Pressure
+    """On the footprints. That on an edge is kept outside, as its ends may be in two blocks."""
+    live_ends: np.ndarray
+    end_pushes: np.ndarray | None = None
+    kept: Mapping[int, np.ndarray] | None = None
+
+    @property
+    def _ends(self) -> np.ndarray:
+        return self.sheet.rows.indices >= self.item_count
 
     @property
     def live(self) -> np.ndarray:
-        return ~self.hidden.take(self.behind)
+        if not len(self.live_ends):
+            return ~self.pressure.hidden
+        live = self._ends
+        live[~live], live[self._ends] = ~self.pressure.hidden, self.live_ends
+        return live
+
+    def state(self, lens: Lens) -> State:
+        return State(self.sheet, lens, self.live, self.kept)
 
     def excerpt(self, share: float, start: float) -> tuple[Sheet, np.ndarray]:
         """A run of this share of the people, and which of their entries are shown."""
@@ -59,60 +62,66 @@ class Block:
         size = int(np.ceil(share * people))
         first = min(max(int(start * (people + size)) - size, 0), people - size)
         run = slice(first, first + size)
-        return self.sheet.run(run), ~self.hidden[self.behind[self.sheet.entries_of(run)]]
+        return self.sheet.run(run), self.live[self.sheet.entries_of(run)].copy()
 
-    def tallies(self, watches: Sequence[Watch], edited: bool) -> np.ndarray:
-        """The watches' tallies side by side."""
-        shown = select_entries(self.sheet.rows, self.live) if edited else self.sheet.rows
-        return np.hstack([watch.items.tally(self.sheet, shown) for watch in watches])
+    def tallies(self, talliers: Sequence[Tallier], edited: bool) -> np.ndarray:
+        """Side by side."""
+        shown = shown_entries(self.sheet.rows, self.live) if edited else self.sheet.rows
+        return np.hstack([tallier(self.sheet, shown) for tallier in talliers])
 
     def with_likely_shares(self, lens: Lens, watch: Watch) -> "Block":
         shares = list(self.sheet.shares)
         shares[watch.secret.trait] = watch.likely_shares(unedited(self.sheet, lens))
         return replace(self, sheet=replace(self.sheet, shares=shares))
 
-    def pressed(self, orders: Orders) -> "Block":
-        """Press on each entry as far as it helps the critics, and hide those under most pressure."""
-        state, slopes = orders.state or State(self.sheet, orders.lens, self.live), Slopes()
-        for watch in orders.watches:
-            slopes.add(watch.slopes(state))
-        state.forget()
-        push = np.bincount(self.behind, slopes.per_entry(state), self.entries.count).astype(np.float32)
-        push /= np.quantile(np.abs(push[:: 1 + len(push) // 50_000]), 0.75) + np.float32(1e-12)
-        velocity = np.clip(push, -_CLIP, _CLIP, out=push)
-        velocity *= np.float32((1 - _MOMENTUM) * orders.force)
-        velocity += np.float32(_MOMENTUM) * self.velocity
-        # Pressure fades, so an entry that only noise hid comes back.
-        pressure = self.pressure * np.float32(1 - _FADE * orders.step) + velocity * np.float32(orders.step)
-        hidden = self.entries.most_urgent(pressure - self.reluctance, self.budget * orders.allowance, _FLOOR)
-        return replace(self, pressure=pressure, velocity=velocity, hidden=hidden)
+    def testimony(self, called: bool, lens: Lens, watches: Sequence[Watch]) -> list[Testimony]:
+        if not called:
+            return []
+        with self.state(lens) as state:
+            return [watch.testimony(state) for watch in watches]
 
-    def result(self) -> Signals:
-        return self.entries.without(self.hidden)
+    def pressed(
+        self, lens: Lens, watches: Sequence[Watch], critics: Sequence[Critics], pace: Pace, state: State | None
+    ) -> "Block":
+        """Press on each entry as far as it helps the critics. `state` is this block's, if it has been read already."""
+        slopes = Slopes()
+        with state or self.state(lens) as seen:
+            for watch, theirs in zip(watches, critics, strict=True):
+                slopes.add(watch.slopes(seen, theirs))
+            push = slopes.per_entry(seen)
+        ends = self._ends if len(self.live_ends) else None
+        own, shared = (push, push[:0]) if ends is None else (push[~ends], push[ends])
+        every = 1 + len(push) // 50_000
+        sizes = np.abs(np.append(own[::every], _BOTH_ENDS * shared[:: 2 * every]))
+        scale = 1 / (np.quantile(sizes, 0.75) + np.float32(1e-12))
+        return replace(self, pressure=self.pressure.after(own * scale, pace), end_pushes=shared * scale, kept=seen.kept)
 
+    def with_live_ends(self, live: np.ndarray) -> "Block":
+        return replace(self, live_ends=np.unpackbits(live, count=len(self.live_ends)).view(bool), end_pushes=None)
 
-def start_block(problem: Problem, class_maps: dict[int, np.ndarray]) -> Block:
-    """`class_maps` has, for each trait that is watched, the watched class of each of its classes."""
-    signals, entries = problem.signals, Entries(problem)
-    rng = deepcopy(problem.rng)
-    people = rng.permutation(np.flatnonzero(signals.lengths))
-    origin = entry_origins(signals.rows, people)
-    known = [problem.traits[trait].known[people] for trait in class_maps]
-    shares = [
-        one_hot(np.where(is_known, watched[problem.traits[trait].labels[people]], -1), watched.max() + 1)
-        for is_known, (trait, watched) in zip(known, class_maps.items(), strict=True)
-    ]
-    details = None if signals.details is None else signals.details[origin]
-    sheet = Sheet(signals.rows[people], rng.integers(2**32, size=len(people), dtype=np.uint32), known, shares, details)
-    still = np.zeros(entries.count, np.float32)
-    reluctance = rng.standard_exponential(entries.count, np.float32)
-    friends = None if signals.graph is None else _friends(signals, people)
-    behind = entries.of_rows[origin]
-    return Block(sheet, entries, behind, friends, problem.budget, reluctance, still, still, entries.must_hide)
+    def footprints(self) -> Signals:
+        rows = shown_entries(self.sheet.rows, self.live & ~self._ends)
+        shown = np.ones(rows.nnz, np.float32), rows.indices, rows.indptr
+        return Signals(sp.csr_array(shown, (rows.shape[0], self.item_count)))
 
 
-def _friends(signals: Signals, people: np.ndarray) -> np.ndarray:
-    places = np.full(signals.people_count, -1)
-    places[people] = np.arange(len(people))
-    blocks = signals.blocks.items()
-    return np.concatenate([np.full(block.shape[1], -1) if kind == "footprints" else places for kind, block in blocks])
+def start_block(
+    signals: Signals,
+    roll: Roll,
+    item_count: int,
+    must_show: Signals | None,
+    must_hide: Signals | None,
+    free_share: float,
+) -> Block:
+    """`signals` has the people's whole rows; `must_show` and `must_hide` have only footprints."""
+    rng, rows = np.random.default_rng(roll.seed), signals.rows
+    sheet = Sheet(
+        rows.astype(bool),
+        rng.integers(2**32, size=rows.shape[0], dtype=np.uint32),
+        [labels >= 0 for labels in roll.labels],
+        list(map(one_hot, roll.labels, roll.class_counts)),
+        signals.details,
+    )
+    footprints = rows[:, :item_count]
+    show, hide = (marked(footprints, marks and marks.rows) for marks in (must_show, must_hide))
+    return Block(sheet, item_count, Pressure.at_rest(show, hide, free_share, rng), np.ones(rows.nnz - len(show), bool))

@@ -4,22 +4,19 @@ import numpy as np
 
 from traitveil.data.sparse import Matrix, entry_owners
 from traitveil.defences.balance.kernels import entry_products
-from traitveil.defences.balance.probe import Evidence, Reading, Secret
+from traitveil.defences.balance.probe import Evidence, Reading
 from traitveil.defences.balance.state import Slopes, State
 from traitveil.defences.balance.tastes import DenseProbe
 
 
 class FriendProbe:
-    """The average of friends' labels. It needs everyone in one block."""
+    """The average of friends' labels."""
 
-    def __init__(self, secret: Secret, friends: np.ndarray) -> None:
-        """`friends` has the place in the sheet of the person that each column stands for, or -1 for an item."""
-        self._secret, self._friends = secret, friends
+    def __init__(self, votes: np.ndarray) -> None:
+        self._votes = votes
 
     def learn(self, evidence: Evidence) -> None:
-        votes = self._secret.residuals(evidence.current.sheet)
-        counted = np.column_stack([votes, np.ones(len(votes), np.float32)])
-        self._votes = counted[self._friends] * (self._friends >= 0)[:, None]
+        """Labels do not change."""
 
     def read(self, state: State) -> Reading:
         sums = state.shown @ self._votes

@@ -1,5 +1,7 @@
 """Probes that weigh single items by how one-sided their other holders are."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numba import njit
 
@@ -14,21 +16,27 @@ _BANDS = 4
 _SIGNIFICANT, _SATURATED, _STANDARDISED = _BANDS, _BANDS + 1, _BANDS + 2
 
 
+@dataclass(frozen=True)
+class Tallier:
+    secret: Secret
+    typical_length: float
+
+    def weights(self, sheet: Sheet, lengths: np.ndarray) -> np.ndarray:
+        """An entry in a short row says more about its owner."""
+        weights = np.minimum(np.sqrt(self.typical_length / np.maximum(lengths, 1)), 2)
+        return (weights * self.secret.teachers(sheet)).astype(np.float32)
+
+    def __call__(self, sheet: Sheet, shown: Matrix) -> np.ndarray:
+        """For each column: its holders' weight in each judged class, their whole weight, and their number."""
+        weights = self.weights(sheet, row_lengths(shown))
+        return shown.T @ np.column_stack([self.secret.judged(sheet) * weights[:, None], weights, weights > 0])
+
+
 class ItemProbe:
     """Learns from sums over everyone, with each person's own part taken out again."""
 
-    def __init__(self, secret: Secret, typical_length: float, *, retrained: bool) -> None:
-        self._secret, self._typical_length, self._retrained = secret, typical_length, retrained
-
-    def _weights(self, sheet: Sheet, lengths: np.ndarray) -> np.ndarray:
-        """An entry in a short row says more about its owner."""
-        weights = np.minimum(np.sqrt(self._typical_length / np.maximum(lengths, 1)), 2)
-        return (weights * self._secret.teachers(sheet)).astype(np.float32)
-
-    def tally(self, sheet: Sheet, shown: Matrix) -> np.ndarray:
-        """For each column: its holders' weight in each judged class, their whole weight, and their number."""
-        weights = self._weights(sheet, row_lengths(shown))
-        return shown.T @ np.column_stack([self._secret.judged(sheet) * weights[:, None], weights, weights > 0])
+    def __init__(self, tallier: Tallier, *, retrained: bool) -> None:
+        self._secret, self._weights, self._retrained = tallier.secret, tallier.weights, retrained
 
     def learn(self, evidence: Evidence) -> None:
         if evidence.round == 0:

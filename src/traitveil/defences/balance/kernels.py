@@ -1,22 +1,35 @@
-"""Products between sparse rows and tables of column vectors, with one table for each fold of people."""
+"""The loops over entries that every probe relies on."""
 
 import numpy as np
+import scipy.sparse as sp
 from numba import njit
 
 from traitveil.data.sparse import Matrix
 
 
-def row_sums(rows: Matrix, tables: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
-    """Each row times the table of its own fold; without `folds`, `rows @ tables`."""
-    return _row_sums(rows.indptr, rows.indices, rows.data, *_by_fold(rows, tables, folds))
+def row_sums(
+    rows: Matrix, tables: np.ndarray, folds: np.ndarray | None = None, scales: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row times the table of its own fold; without `folds`, `rows @ tables`. `scales` has a factor a column."""
+    return _row_sums(rows.indptr, rows.indices, rows.data, *_by_fold(rows, tables, folds), scales)
 
 
 def entry_products(
-    rows: Matrix, vectors: np.ndarray, tables: np.ndarray, folds: np.ndarray | None = None
+    rows: Matrix,
+    vectors: np.ndarray,
+    tables: np.ndarray,
+    folds: np.ndarray | None = None,
+    scales: np.ndarray | None = None,
 ) -> np.ndarray:
     """For each stored entry, its row's vector times its column's."""
     vectors = np.ascontiguousarray(vectors, np.float32)
-    return _entry_products(rows.indptr, rows.indices, vectors, *_by_fold(rows, tables, folds))
+    return _entry_products(rows.indptr, rows.indices, vectors, *_by_fold(rows, tables, folds), scales)
+
+
+def shown_entries(rows: Matrix, live: np.ndarray) -> Matrix:
+    """`select_entries` for a sheet, without its mispredicted branches."""
+    starts, columns = _shown(rows.indptr, rows.indices, live)
+    return sp.csr_array((np.ones(len(columns), bool), columns, starts), rows.shape)
 
 
 def unless_one(width: int) -> int | None:
@@ -27,7 +40,7 @@ def unless_one(width: int) -> int | None:
 def _by_fold(rows: Matrix, tables: np.ndarray, folds: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, int | None]:
     if folds is None:
         tables, folds = tables[None], np.zeros(rows.shape[0], np.intp)
-    return np.ascontiguousarray(tables, np.float32), folds, unless_one(tables.shape[2])
+    return np.ascontiguousarray(tables), folds, unless_one(tables.shape[2])
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -38,6 +51,7 @@ def _row_sums(
     tables: np.ndarray,
     folds: np.ndarray,
     width: int | None,
+    scales: np.ndarray | None,
 ) -> np.ndarray:
     count = 1 if width is None else width
     sums = np.zeros((len(folds), count), np.float32)
@@ -45,8 +59,10 @@ def _row_sums(
         table, mine = tables[folds[row]], sums[row]
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             column, value = np.uint32(columns[entry]), values[entry]
+            if scales is not None:
+                value *= scales[column]
             for k in range(count):
-                mine[k] += value * table[column, k]
+                mine[k] += value * np.float32(table[column, k])
     return sums
 
 
@@ -58,6 +74,7 @@ def _entry_products(
     tables: np.ndarray,
     folds: np.ndarray,
     width: int | None,
+    scales: np.ndarray | None,
 ) -> np.ndarray:
     count = 1 if width is None else width
     products = np.empty(len(columns), np.float32)
@@ -66,6 +83,31 @@ def _entry_products(
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             column, total = np.uint32(columns[entry]), np.float32(0)
             for k in range(count):
-                total += mine[k] * table[column, k]
-            products[entry] = total
+                total += mine[k] * np.float32(table[column, k])
+            products[entry] = total if scales is None else total * scales[column]
     return products
+
+
+@njit(cache=True, nogil=True)
+def _shown(starts: np.ndarray, columns: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    new_starts, kept, count = np.zeros_like(starts), np.empty(len(columns) + 1, columns.dtype), np.uint64(0)
+    for row in range(len(starts) - 1):
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            kept[count] = columns[entry]
+            count += np.uint64(live[entry])
+        new_starts[row + 1] = count
+    return new_starts, kept[:count]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def normalised(starts: np.ndarray, columns: np.ndarray, idf: np.ndarray, slack: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each entry's idf over its row's norm, and those norms."""
+    values, norms = np.empty(len(columns), np.float32), np.empty(len(starts) - 1, np.float32)
+    for row in range(len(norms)):
+        total = np.float32(slack)
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            values[entry] = value = idf[np.uint32(columns[entry])]
+            total += value * value
+        norms[row] = np.sqrt(total)
+        values[starts[row] : starts[row + 1]] /= norms[row]
+    return values, norms

@@ -11,6 +11,7 @@ from traitveil.defences.balance.state import Slopes, State
 
 # A retrained score moves twice: through the person's own row, and through what that row teaches about others.
 RETRAINED_GAIN = np.float32(2)
+ROUNDS_PER_DRAW = 4
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,10 @@ class Evidence:
     original: Callable[[], State]
     """The same people with nothing hidden."""
     tally: np.ndarray
-    """Everyone's shown entries, as `items.tally` sums them."""
+    """Everyone's shown entries, as a `Tallier` sums them."""
     original_tally: np.ndarray
+    total: Callable[..., np.ndarray]
+    """`total(work, *shared)` sums `work(sheet, *shared)` over everyone's sheets."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from traitveil.attacks.protocol import LONG_ROW
-from traitveil.data.sparse import Matrix, row_lengths
+from traitveil.data.sparse import Matrix, entry_origins, row_lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +16,7 @@ class Sheet:
     """People who have entries, in random order: any run of them is a fair sample."""
 
     rows: Matrix
+    """Of booleans, which take a quarter of the room."""
     tickets: np.ndarray
     """A random number for each person, which puts them in the same fold in their block and in a sample."""
     known: Sequence[np.ndarray]
@@ -64,10 +65,3 @@ def joined(sheets: Sequence[Sheet], order: np.ndarray) -> tuple[Sheet, np.ndarra
         [np.concatenate(parts)[order] for parts in zip(*(sheet.shares for sheet in sheets), strict=True)],
         sp.vstack(details, format="csr")[origin] if details else None,
     ), origin
-
-
-def entry_origins(rows: Matrix, people: np.ndarray) -> np.ndarray:
-    """Where in `rows` each stored entry of `rows[people]` is."""
-    lengths = row_lengths(rows)[people]
-    shifts = rows.indptr[people] - (np.cumsum(lengths, dtype=lengths.dtype) - lengths)
-    return np.repeat(shifts, lengths) + np.arange(lengths.sum(), dtype=shifts.dtype)

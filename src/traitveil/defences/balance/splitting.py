@@ -1,47 +1,52 @@
-"""Cut a large problem into blocks of people, and put the results together again."""
+"""Cut a problem into blocks of people, in the same way on one machine and on a cluster."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
-import scipy.sparse as sp
 
+from traitveil.blocks import Blocks, Each
 from traitveil.data.signals import Signals
-from traitveil.defences.balance.sheet import entry_origins
+from traitveil.data.spread.dealing import dealt
+from traitveil.data.traits import Trait
+from traitveil.defences.balance.block import Block, Roll, start_block
 from traitveil.defences.protocol import Problem
 
 BLOCK_ENTRIES = 1_000_000
 WHOLE_ENTRIES = 3_000_000
+_LEAST_CLASS, _MOST_CLASSES = 10, 60
 
 
-def deal(problem: Problem) -> tuple[list[np.ndarray], list[np.random.Generator], np.random.Generator]:
-    """Each block's people and generator, and the run's generator: the same on one machine and on a cluster."""
-    (rng,) = problem.rng.spawn(1)
-    shares = _random_shares(problem.signals, rng)
-    return shares, rng.spawn(len(shares)) if len(shares) > 1 else [rng], rng
+def random_shares(problem: Problem, rng: np.random.Generator) -> list[np.ndarray]:
+    """The people of each block: those who have entries, in random order."""
+    entries, people = problem.signals.rows.nnz, rng.permutation(np.flatnonzero(problem.signals.lengths))
+    count = 2 * -(-entries // (2 * BLOCK_ENTRIES)) if max(entries, problem.stands_for) > WHOLE_ENTRIES else 1
+    return np.array_split(people, max(min(count, len(people)), 1))
 
 
-def _random_shares(signals: Signals, rng: np.random.Generator) -> list[np.ndarray]:
-    """The people of each block. An edge is in two rows, so data with a graph stays whole."""
-    if signals.graph is not None or signals.rows.nnz <= WHOLE_ENTRIES:
-        return [np.arange(signals.people_count)]
-    count = 2 * -(-signals.rows.nnz // (2 * BLOCK_ENTRIES))
-    return [np.sort(part) for part in np.array_split(rng.permutation(signals.people_count), count)]
+def watched_labels(problem: Problem) -> list[np.ndarray]:
+    """For each trait that there is something to learn of: each person's watched class, or -1."""
+    found = (_watched(trait, problem.signals.lengths > 0) for trait in problem.traits)
+    return [labels for labels in found if labels is not None]
 
 
-def part_of(problem: Problem, people: np.ndarray, rng: np.random.Generator) -> Problem:
-    def rows_of(signals: Signals) -> Signals:
-        details = None if signals.details is None else signals.details[entry_origins(signals.rows, people)]
-        return Signals(signals.tables["footprints"][people], details=details)
-
-    return replace(
-        problem,
-        signals=rows_of(problem.signals),
-        traits=[replace(trait, labels=trait.labels[people], numbers=None) for trait in problem.traits],
-        rng=rng,
-        must_show=None if problem.must_show is None else rows_of(problem.must_show),
-        must_hide=None if problem.must_hide is None else rows_of(problem.must_hide),
-    )
+def _watched(trait: Trait, visible: np.ndarray) -> np.ndarray | None:
+    """The large classes in order, then one for all the rest."""
+    sizes = np.bincount(trait.labels[visible & trait.known], minlength=len(trait.classes))
+    large = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]
+    large = np.sort(large[sizes[large] >= _LEAST_CLASS])
+    if len(large) < 2:
+        return None
+    watched = np.full(len(sizes), len(large))
+    watched[large] = np.arange(len(large))
+    return np.where(visible & trait.known, watched[trait.labels], -1).astype(np.int8)
 
 
-def reunited(parts: list[Signals], shares: list[np.ndarray]) -> Signals:
-    return Signals(sp.vstack([part.footprints for part in parts], format="csr")[np.argsort(np.concatenate(shares))])
+def start_blocks(
+    problem: Problem, shares: Sequence[np.ndarray], labels: Sequence[np.ndarray], rng: np.random.Generator
+) -> Blocks[Block]:
+    footprints, counts = problem.signals.footprints, [int(each.max()) + 1 for each in labels]
+    rolls = [Roll([each[people] for each in labels], counts, int(rng.integers(2**63))) for people in shares]
+    settled = (None if marks is None else dealt(Signals(marks), shares) for marks in problem.settled("footprints"))
+    item_count = 0 if footprints is None else footprints.shape[1]
+    blocks = dealt(problem.signals, shares)
+    return blocks.map(start_block, Each(rolls), item_count, *settled, problem.free_share("footprints"))

@@ -5,14 +5,15 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from traitveil.attacks.landmarks import Landmarks, whitener
-from traitveil.defences.balance.probe import RETRAINED_GAIN, Evidence, Reading, Secret
+from traitveil.defences.balance.probe import RETRAINED_GAIN, ROUNDS_PER_DRAW, Evidence, Reading, Secret
 from traitveil.defences.balance.sheet import Sheet
-from traitveil.defences.balance.state import SAMPLE, Slopes, State
+from traitveil.defences.balance.state import Slopes, State
 
 _WHITENING_PEOPLE = 6000
 _FOLDS = 16
-_ROUNDS_PER_DRAW = 4
-_SHARPNESS = 3
+_ROTATIONS = 15
+_PITCHES = (0.5, 1.5, 2.5, 3.5, 4.5)
+"""One wave is drawn between each two, in radians per standard deviation."""
 
 
 class DenseProbe(ABC):
@@ -37,7 +38,7 @@ class DenseProbe(ABC):
 
     def learn(self, evidence: Evidence) -> None:
         state = evidence.current
-        if evidence.round % _ROUNDS_PER_DRAW == 0:
+        if evidence.round % ROUNDS_PER_DRAW == 0:
             self.draw(state)
             self._salt = int(self.rng.integers(2**32))
             original = self.features(evidence.original())
@@ -116,22 +117,38 @@ class RegionProbe(DenseProbe):
         return Slopes(tastes=tastes, log_lengths=by_place[:, -1])
 
 
-class ThresholdProbe(DenseProbe):
-    """Soft steps along the main axes of the edited tastes: what the splits of a tree see."""
+class WaveProbe(DenseProbe):
+    """Sine waves along axes that each follow one taste: it sees how the strength of a taste is distributed."""
 
     def draw(self, state: State) -> None:
-        sample = state.tastes[:SAMPLE]
-        self._axes = np.linalg.eigh(sample.T @ sample)[1]
-        sample = sample[:_WHITENING_PEOPLE] @ self._axes
-        cuts = self.rng.uniform([0.01, 0.1, 0.5, 0.9], [0.1, 0.5, 0.9, 0.99])
-        self._steps = np.quantile(sample, cuts, axis=0).astype(np.float32)
-        self._sharpness = _SHARPNESS / (sample.std(axis=0) + np.float32(1e-6))
+        sample = state.tastes[:_WHITENING_PEOPLE]
+        axes = _single_tastes(sample)
+        self._axes = axes / ((sample @ axes).std(axis=0) + np.float32(1e-6))
+        self._pitches = self.rng.uniform(_PITCHES[:-1], _PITCHES[1:]).astype(np.float32)
+        self._phases = self.rng.uniform(0, 2 * np.pi, (len(self._pitches), len(axes))).astype(np.float32)
+
+    def _angles(self, state: State) -> np.ndarray:
+        """People by pitches by axes."""
+        angles = (state.tastes @ self._axes)[:, None] * self._pitches[:, None]
+        angles += self._phases
+        return angles
 
     def features(self, state: State) -> np.ndarray:
-        distances = (state.tastes @ self._axes)[:, None] - self._steps
-        distances *= self._sharpness
-        return np.tanh(distances, out=distances).reshape(len(distances), -1)
+        angles = self._angles(state)
+        return np.sin(angles, out=angles).reshape(len(angles), -1)
 
     def slopes(self, state: State, features: np.ndarray, wanted: np.ndarray) -> Slopes:
-        wanted -= wanted * features * features
-        return Slopes(tastes=wanted @ np.tile((self._axes * self._sharpness).T, (len(self._steps), 1)))
+        by_angle = self._angles(state)
+        np.cos(by_angle, out=by_angle)
+        by_angle *= wanted.reshape(by_angle.shape)
+        return Slopes(tastes=self._pitches @ by_angle @ self._axes.T)
+
+
+def _single_tastes(tastes: np.ndarray) -> np.ndarray:
+    """The quartimax rotation, after which a few people are far out on each axis and the rest near zero."""
+    axes = np.linalg.eigh(tastes.T @ tastes)[1]
+    for _ in range(_ROTATIONS):
+        places = tastes @ axes
+        left, _, right = np.linalg.svd(tastes.T @ (places * places * places))
+        axes = left @ right
+    return axes

@@ -1,19 +1,21 @@
 """For one trait: the probes that watch it, and the groups of people within which the classes must look alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from traitveil.attacks.combining import fit_combination
 from traitveil.defences.balance.company import DetailProbe, FriendProbe
 from traitveil.defences.balance.critic import Critic, Squash
-from traitveil.defences.balance.items import ItemProbe
-from traitveil.defences.balance.learners import LogisticProbe
-from traitveil.defences.balance.lookalikes import LookalikeProbe
+from traitveil.defences.balance.items import ItemProbe, Tallier
+from traitveil.defences.balance.learners import LogisticProbe, RidgeProbe
+from traitveil.defences.balance.lookalikes import AMONG_ALL, IN_SAMPLES, IN_SAMPLES_OF_FRIENDS, LookalikeProbe
 from traitveil.defences.balance.probe import Evidence, Probe, Reading, Secret
 from traitveil.defences.balance.sheet import Sheet
 from traitveil.defences.balance.state import Slopes, State
-from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, ThresholdProbe
+from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, WaveProbe
 from traitveil.parallel import thread_map
 
 LEAST_GROUP = 100
@@ -36,15 +38,27 @@ class Group:
         return np.flatnonzero(inside if self.long is None else inside & (sheet.long == self.long))
 
 
+Testimony: TypeAlias = dict[Group, tuple[np.ndarray, np.ndarray]]
+"""Of some people in each group: judged classes by inputs by people, and people by judged classes."""
+
+
+class Critics(NamedTuple):
+    of: dict[tuple[Group, int], Critic]
+    """By group and judged class."""
+    separation: float
+    """Their mean."""
+    significance: float
+    """Their largest."""
+
+
 class Watch:
     def __init__(
-        self, secret: Secret, sample: Sheet, rng: np.random.Generator, *, whole: bool, friends: np.ndarray | None
+        self, secret: Secret, sample: Sheet, rng: np.random.Generator, *, whole: bool, friend_votes: np.ndarray | None
     ) -> None:
-        """`whole` says that the sample is everyone. `friends` is as for `FriendProbe`."""
-        self.secret = secret
-        typical = float(np.median(sample.lengths))
-        frozen_items, self.items = (ItemProbe(secret, typical, retrained=way) for way in (False, True))
-        self._probes = [*_probes(secret, sample, rng, whole, friends), frozen_items, self.items]
+        """`whole` says that the sample is everyone."""
+        self.secret, self.tallier = secret, Tallier(secret, float(np.median(sample.lengths)))
+        self._probes = _probes(secret, sample, rng, whole, friend_votes)
+        self._probes += [ItemProbe(self.tallier, retrained=way) for way in (False, True)]
         self._groups: list[Group] = []
         for known in (True, False) if secret.taught_by_known else (False,):
             halves = [Group(known, long) for long in (True, False)]
@@ -52,7 +66,10 @@ class Watch:
             self._groups += halves if min(sizes) >= LEAST_GROUP else [Group(known, None)] if sum(sizes) else []
 
     def learn(self, evidence: Evidence) -> None:
-        thread_map(lambda probe: probe.learn(evidence), self._probes)
+        # A probe that learns from all blocks spreads that work itself, which it could not do from a thread.
+        for probe in (probe for probe in self._probes if isinstance(probe, RidgeProbe)):
+            probe.learn(evidence)
+        thread_map(lambda probe: probe.learn(evidence), [p for p in self._probes if not isinstance(p, RidgeProbe)])
 
     def _read(self, state: State) -> tuple[list[Reading], np.ndarray]:
         """The readings, and all that they say as judged classes by inputs by people."""
@@ -64,34 +81,36 @@ class Watch:
 
         return state.remember(self, read)
 
-    def criticise(self, sample: State, ridge: float) -> tuple[float, float]:
-        """Fit a critic for each group and class. Returns their mean separation and their largest significance."""
-        inputs, judged = self._read(sample)[1], self.secret.judged(sample.sheet)
-        people = {group: group.people(sample.sheet, self.secret.trait) for group in self._groups}
-        jobs = [(group, index) for group in self._groups if len(people[group]) for index in range(len(inputs))]
+    def testimony(self, state: State) -> Testimony:
+        inputs, judged = self._read(state)[1], self.secret.judged(state.sheet)
+        people = {group: group.people(state.sheet, self.secret.trait) for group in self._groups}
+        return {group: (inputs.take(chosen, axis=2), judged[chosen]) for group, chosen in people.items()}
+
+    def criticise(self, testimonies: Sequence[Testimony], ridge: float) -> Critics:
+        """Fit a critic for each group and class."""
+        judged = {group: np.vstack([each[group][1] for each in testimonies]) for group in self._groups}
+        jobs = [(group, index) for group, shares in judged.items() if len(shares) for index in range(shares.shape[1])]
 
         def fit(job: tuple[Group, int]) -> Critic:
-            chosen = people[job[0]]
-            return Critic(inputs[job[1]].take(chosen, axis=1), judged[chosen, job[1]], ridge)
+            group, index = job
+            return Critic(np.hstack([each[group][0][index] for each in testimonies]), judged[group][:, index], ridge)
 
-        critics = thread_map(fit, jobs)
-        self._critics = dict(zip(jobs, critics, strict=True))
-        separation = np.average(
-            [each.separation for each in critics], weights=[len(people[group]) for group, _ in jobs]
-        )
-        return float(separation), max(each.significance for each in critics)
+        critics, sizes = thread_map(fit, jobs), [len(judged[group]) for group, _ in jobs]
+        separation = np.dot([each.separation for each in critics], sizes) / max(sum(sizes), 1)
+        significance = max((each.significance for each in critics), default=0.0)
+        return Critics(dict(zip(jobs, critics, strict=True)), float(separation), significance)
 
-    def slopes(self, state: State) -> Slopes:
+    def slopes(self, state: State, critics: Critics) -> Slopes:
         (readings, inputs), judged = self._read(state), self.secret.judged(state.sheet)
         people = {group: group.people(state.sheet, self.secret.trait) for group in self._groups}
         wanted, mirror = np.zeros_like(inputs), 2 if len(inputs) == 1 else 1
 
         def fill(job: tuple[Group, int]) -> None:
             (group, index), chosen = job, people[job[0]]
-            slopes = self._critics[job].slopes(inputs[index].take(chosen, axis=1), judged[chosen, index])
+            slopes = critics.of[job].slopes(inputs[index].take(chosen, axis=1), judged[chosen, index])
             wanted[index][:, chosen] = slopes * (group.weight * mirror)
 
-        thread_map(fill, self._critics)
+        thread_map(fill, critics.of)
         *parts, by_length = np.split(wanted.T, np.cumsum([each.scores.shape[1] for each in readings]), axis=1)
         total = Slopes(log_lengths=by_length.sum(axis=(1, 2)))
         for slopes in thread_map(lambda job: job[0].slopes(job[1]), zip(readings, parts, strict=True)):
@@ -125,21 +144,25 @@ def _design(squash: Squash, inputs: np.ndarray) -> np.ndarray:
 
 
 def _probes(
-    secret: Secret, sample: Sheet, rng: np.random.Generator, whole: bool, friends: np.ndarray | None
+    secret: Secret, sample: Sheet, rng: np.random.Generator, whole: bool, friend_votes: np.ndarray | None
 ) -> list[Probe]:
     """The costliest first, which keeps the cores evenly loaded."""
     seeds = iter(rng.spawn(16))
-    probes: list[Probe] = [LookalikeProbe(secret, next(seeds), retrained=way) for way in (False, True) if whole]
+    search = AMONG_ALL if whole else IN_SAMPLES if friend_votes is None else IN_SAMPLES_OF_FRIENDS
+    probes: list[Probe] = [LookalikeProbe(secret, next(seeds), search, retrained=way) for way in (False, True)]
     long_share = sample.long[secret.teachers(sample)].mean()
     for long_only in (False, True) if 0.1 < long_share < 0.95 else (False,):
         probes.append(LogisticProbe(secret, next(seeds), c=4, long_only=long_only, retrained=True))
         probes.append(LogisticProbe(secret, next(seeds), c=2, long_only=long_only, retrained=False))
-    probes.append(LogisticProbe(secret, next(seeds), c=20, long_only=False, retrained=False))
-    probes += [RegionProbe(secret, next(seeds), directions) for directions in (8, 24, 64)]
-    probes.append(ThresholdProbe(secret, next(seeds)))
+    if whole:
+        probes.append(LogisticProbe(secret, next(seeds), c=20, long_only=False, retrained=False))
+    else:
+        probes.append(RidgeProbe(secret, next(seeds)))
+    probes.append(WaveProbe(secret, next(seeds)))
+    probes += [RegionProbe(secret, next(seeds), directions) for directions in (8, 24)]
     probes += [DirectionProbe(secret, next(seeds), directions) for directions in (slice(0, 16), slice(-48, None))]
-    if friends is not None:
-        probes.append(FriendProbe(secret, friends))
+    if friend_votes is not None:
+        probes.append(FriendProbe(friend_votes))
     if sample.details is not None:
         probes.append(DetailProbe(secret, next(seeds)))
     return probes

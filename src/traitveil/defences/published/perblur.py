@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from traitveil.attacks.features import unit_rows
-from traitveil.attacks.neighbours import nearest
+from traitveil.attacks.features import row_norms, unit_rows
+from traitveil.attacks.neighbours import References
 from traitveil.data.sparse import binary_matrix, entry_rows
 from traitveil.defences.published.blurme import with_removals
 from traitveil.defences.published.lists import Edits, Lists, Proposer
@@ -32,13 +32,13 @@ def _suggestions(lists: Lists) -> Shelves:
     references = np.sort(lists.rng.permutation(np.flatnonzero(lists.lengths))[:_MOST_REFERENCES])
     own_place = np.full(rows.shape[0], -1)
     own_place[references] = np.arange(len(references))
-    unit, held = unit_rows(rows, np.ones(rows.shape[1], np.float32)), rows[references]
-    by_column = unit[references].T.tocsr()
+    ones, held = np.ones(rows.shape[1], np.float32), rows[references]
+    unit, others = unit_rows(rows, ones), References(held, ones, row_norms(held, ones))
     counts, columns = np.zeros(rows.shape[0] + 1, np.int64), [np.zeros(0, np.int32)]
     labelled = np.flatnonzero(lists.labelled)
     for start in range(0, len(labelled), _BLOCK):
         block = labelled[start : start + _BLOCK]
-        found, likeness = nearest(unit[block], by_column, NEIGHBOURS, own_place[block])
+        found, likeness = others.nearest(unit[block], NEIGHBOURS, own_place[block])
         liked = binary_matrix(np.nonzero(likeness)[0], found[likeness > 0], (len(block), len(references))) @ held
         strength = weights[lists.decoys[block][entry_rows(liked)], liked.indices]
         # Enough to double the row, after passing over what it has and what has reached its cap.

@@ -1,0 +1,72 @@
+import polars as pl
+import pytest
+
+import traitveil
+from traitveil import InputError
+from traitveil.data import pieces
+from traitveil.data.options import ReadOptions
+from traitveil.data.writing import write_table
+
+ROWS = [f"{number % 37},{number * 7 % 101}" for number in range(400)]
+IN_PIECES = {
+    "plain": ["user,item", *ROWS],
+    "titled": ["Export of likes", "", "User ID;Item ID", *(row.replace(",", ";") for row in ROWS)],
+    "joined": ["user,item", *ROWS[:300], "user,item", ",", " 007 ,NA", *ROWS[300:], "007,café"],
+    "quoted": ["user,item,note", *(f'{row},"a, ""b"""' for row in ROWS)],
+    "kinds": ["user,item,kind", *(f"{row},{'song' if at < 200 else 'film'}" for at, row in enumerate(ROWS))],
+    "late bars": ["user,item", *ROWS, *(f"u{number},a|b" for number in range(200))],
+}
+WHOLE = {
+    "line breaks in cells": ["user,item,note", *(f'{row},"a\n1,2,3\n4,5,b"' for row in ROWS)],
+    "late comment": ["user,item", *ROWS[:350], "# the end", *ROWS[350:]],
+    "lists": ["user,items", *(f"{number},a|b|c" for number in range(300))],
+    "late unnamed column": ["user,item,", *(f"{row}," for row in ROWS), "1,2,x"],
+}
+
+
+@pytest.fixture(autouse=True)
+def _small_pieces(monkeypatch):
+    for name, size in {"SMALL_BYTES": 0, "PIECE_BYTES": 500, "PIECE_ROWS": 70}.items():
+        monkeypatch.setattr(pieces, name, size)
+
+
+def assert_read_alike(path, tmp_path):
+    whole, lean = (traitveil.load(footprints=path, lean=way).table("footprints") for way in (False, True))
+    assert lean.as_text().frame.equals(whole.frame)
+    assert lean.about == whole.about
+    written = [write_table(table, tmp_path / name) for name, table in (("whole", whole), ("lean", lean))]
+    first, second = (pl.read_parquet(f).write_json() if f.suffix == ".parquet" else f.read_bytes() for f in written)
+    assert first == second
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("name", [*IN_PIECES, *WHOLE])
+def test_text_in_pieces_reads_and_writes_as_it_does_whole(tmp_path, name, line_end):
+    path = tmp_path / "footprints.csv"
+    path.write_bytes(line_end.join((IN_PIECES | WHOLE)[name]).encode())
+    assert (pieces.read_lean(path, ReadOptions()) is not None) == (name in IN_PIECES)
+    assert_read_alike(path, tmp_path)
+
+
+def test_parquet_in_pieces_keeps_its_types(tmp_path):
+    rows = pl.DataFrame({"user": range(400), "item": [f"i{number % 9}" for number in range(400)], "stars": 2.5})
+    rows.cast({"user": pl.UInt16}).write_parquet(path := tmp_path / "footprints.parquet")
+    assert_read_alike(path, tmp_path)
+    assert pl.read_parquet_schema(tmp_path / "lean/footprints.parquet") == pl.read_parquet_schema(path)
+
+
+@pytest.mark.parametrize(
+    ("last", "message"), [(b"1,\xe9", "line 402 .* not utf-8"), (b"1,2,3", "line 402 .* 3 fields")]
+)
+def test_a_fault_in_a_late_piece_is_named_by_its_line(tmp_path, last, message):
+    (path := tmp_path / "footprints.csv").write_bytes("\n".join(["user,item", *ROWS, ""]).encode() + last)
+    with pytest.raises(InputError, match=message):
+        traitveil.load(footprints=path, lean=True)
+
+
+def test_results_from_lean_data_have_ids_as_text(shop, shop_folder):
+    lean = traitveil.load(shop_folder, lean=True)
+    options = {"trait": "politics", "value": "purple"}
+    expected = traitveil.cloak(traitveil.load(shop_folder), **options).data.table("footprints").frame
+    assert traitveil.cloak(lean, **options).data.table("footprints").frame.equals(expected)
+    assert traitveil.clean(lean).data.table("footprints").frame["user"].dtype == pl.String
