@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from traitveil import InputError, load
-from traitveil.blocks import Each
+from traitveil.blocks import Each, LocalBlocks
 from traitveil.cluster import blocks
 from traitveil.cluster.blocks import DaskBlocks
 from traitveil.cluster.held import Held
@@ -20,6 +20,15 @@ def test_shared_arguments_are_taken_at_the_call_and_results_keep_their_order(cli
     shared[:] = 0
     assert numbers.gather(int) == list(numbers.stream(int)) == [5001 * n for n in range(11)]
     assert numbers.total(int) == 5001 * 55
+
+
+def test_sums_round_alike_here_and_there(client):
+    values = list(np.random.default_rng(0).standard_normal((70, 100), np.float32))
+    here, there = (
+        each.total(np.add, each.share(values[0])) for each in (LocalBlocks(values), DaskBlocks.of(client, values))
+    )
+    assert np.array_equal(here, there)
+    assert here == pytest.approx(sum(values) + 70 * values[0], abs=1e-3)
 
 
 @pytest.mark.parametrize(("before", "after"), [(7, 2), (2, 7), (5, 5), (1, 1), (3, 1)])

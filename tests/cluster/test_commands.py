@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import socket
 
 import numpy as np
@@ -10,7 +12,7 @@ import traitveil
 from traitveil import InputError
 from traitveil.data.made_up import made_up_shop
 from traitveil.data.spread import matrix
-from traitveil.defences.balance import splitting
+from traitveil.defences.balance import rounds, splitting
 from traitveil.defences.decisions import read_decisions
 
 QUICK = {"attackers": "bayes", "max_leakage": 1, "seed": 1}
@@ -55,6 +57,26 @@ def test_balance_releases_the_same_rows_and_verify_agrees(here, there, folder, c
     expected = traitveil.verify(here, tmp_path / "one", "politics", attackers="bayes").summary
     assert checked["leakage"]["protected"] == pytest.approx(expected["leakage"]["protected"], abs=0.005)
     assert (checked["cost"], checked["utility"]) == (expected["cost"], expected["utility"])
+
+
+def test_a_worker_killed_while_balancing_changes_no_row(here, there, client, monkeypatch):
+    monkeypatch.setattr(splitting, "WHOLE_ENTRIES", 0)
+    monkeypatch.setattr(rounds, "ROUNDS", 6)
+    one, pace, victims = traitveil.protect(here, "politics", budget=0.2, **QUICK), rounds._Run._pace, []
+
+    def pace_and_kill(run, number, separation):
+        if number == 3 and not victims:
+            holders = client.who_has(run._blocks._futures).values()
+            victims.append(client.run(os.getpid)[next(iter(holders))[0]])
+            os.kill(victims[0], signal.SIGKILL)
+        return pace(run, number, separation)
+
+    monkeypatch.setattr(rounds._Run, "_pace", pace_and_kill)
+    many = traitveil.protect(there, "politics", budget=0.2, **QUICK)
+    client.wait_for_workers(2)
+    assert victims[0] not in client.run(os.getpid).values()
+    assert many.summary["cost"]["removed"] > 0
+    assert many.data.table("footprints").as_text().frame.equals(one.data.table("footprints").frame)
 
 
 def test_kept_columns_are_attacked_and_earlier_decisions_repeated(here, there, tmp_path):
@@ -102,7 +124,7 @@ def befriended(request, shop, folder, client):
 @pytest.mark.parametrize(("method", "keep"), [("balance", "stars"), ("suppress", ())])
 def test_a_graph_beside_spread_footprints_is_protected_alike(befriended, monkeypatch, method, keep):
     monkeypatch.setattr(splitting, "WHOLE_ENTRIES", 0)
-    monkeypatch.setattr("traitveil.defences.balance.rounds.ROUNDS", 4)
+    monkeypatch.setattr(rounds, "ROUNDS", 4)
     options = QUICK | {"method": method, "keep": keep, "budget": 0.2, "attackers": "friends,bayes", "per_person": True}
     one, many = (traitveil.protect(data, "politics", **options) for data in befriended)
     same_leakage(one, many)

@@ -7,6 +7,7 @@ from traitveil.attacks.panel import choose_panel
 from traitveil.data.made_up import made_up_shop
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import binary_matrix, column_counts, entry_rows
+from traitveil.data.spread.matrix import only_rows
 from traitveil.data.traits import Trait
 from traitveil.defences.balance import splitting
 from traitveil.defences.balance.company import DetailProbe, FriendProbe
@@ -17,7 +18,7 @@ from traitveil.defences.balance.lookalikes import AMONG_ALL, LookalikeProbe
 from traitveil.defences.balance.probe import Evidence, Secret
 from traitveil.defences.balance.rounds import balance
 from traitveil.defences.balance.state import Lens, State, unedited
-from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, WaveProbe
+from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, ThresholdProbe, WaveProbe
 from traitveil.defences.balance.ties import Ties
 from traitveil.defences.protocol import Problem
 from traitveil.evaluation.cost import edit_cost
@@ -71,6 +72,18 @@ def test_blocks_protect_as_one_does(loud, monkeypatch, signal):
     assert share_of_leak_left(signals, after, trait, attackers) < 0.35
 
 
+def test_blocks_keep_to_earlier_decisions_that_lie_unevenly(loud, monkeypatch):
+    monkeypatch.setattr(splitting, "WHOLE_ENTRIES", 0)
+    monkeypatch.setattr("traitveil.defences.balance.rounds.ROUNDS", 8)
+    signals, people = loud.signals("footprints"), np.arange(1500)
+    hide, show = (Signals(only_rows(signals.rows, chosen)) for chosen in (people < 100, people > 1300))
+    problem = Problem(signals, [loud.trait("politics")], np.random.default_rng(0), 0.1, must_show=show, must_hide=hide)
+    after = balance(problem)
+    assert not after.lengths[:100].any()
+    assert np.array_equal(after.lengths[1301:], signals.lengths[1301:])
+    assert 0.099 < edit_cost(signals, after)["removed"] <= 0.1
+
+
 def test_the_budget_is_not_spent_for_its_own_sake(shop):
     signals = shop.signals("footprints")
     assert edit_cost(signals, balanced(signals, shop.trait("politics"), budget=0.9))["removed"] < 0.2
@@ -101,6 +114,7 @@ PROBES = {
     "directions": lambda votes, rng: DirectionProbe(SECRET, rng, slice(0, 16)),
     "regions": lambda votes, rng: RegionProbe(SECRET, rng, 8),
     "lookalikes": lambda votes, rng: LookalikeProbe(SECRET, rng, AMONG_ALL, retrained=False),
+    "thresholds": lambda votes, rng: ThresholdProbe(SECRET, rng),
     "waves": lambda votes, rng: WaveProbe(SECRET, rng),
     "friends": lambda votes, rng: FriendProbe(votes),
     "details": lambda votes, rng: DetailProbe(SECRET, rng),

@@ -19,7 +19,11 @@ DEFAULT_ATTACKERS = {
         logistic.learn_plain, "logistic regression on plain rows, with a tuned penalty", in_blocks=True
     ),
     "bayes": Attacker(bayes.learn, "naive Bayes on the 1,000 most telling items", in_blocks=True),
-    "forest": Attacker(trees.learn_forest, "a forest on the 1,000 most telling items", sample_size=200_000),
+    "forest": Attacker(
+        trees.learn_forest,
+        f"a forest on the 1,000 most telling items, each tree from at most {trees.PEOPLE_A_TREE:,} people",
+        sample_size=200_000,
+    ),
     "boosting": Attacker(trees.learn_boosting, "boosted trees on 64 directions of taste", sample_size=50_000),
     "landmarks": Attacker(landmarks.learn, "regions of taste where one class gathers", sample_size=50_000),
     "neighbours": Attacker(neighbours.learn, "the labels of the closest look-alikes", sample_size=200_000),

@@ -11,12 +11,14 @@ from traitveil.attacks.forest import Forest
 from traitveil.attacks.protocol import Guesser, Lesson
 from traitveil.attacks.selection import telling_columns
 
+PEOPLE_A_TREE = 20_000
+
 
 def learn_forest(lesson: Lesson) -> Guesser:
     from sklearn.tree import ExtraTreeClassifier
 
     columns = telling_columns(lesson.rows, lesson.shares)
-    forest = Forest(partial(ExtraTreeClassifier, min_samples_leaf=4), 48, lesson.seed, people_each=20_000)
+    forest = Forest(partial(ExtraTreeClassifier, min_samples_leaf=4), 48, lesson.seed, people_each=PEOPLE_A_TREE)
     return fit_estimator(forest, lesson, lambda rows: rows[:, columns])
 
 

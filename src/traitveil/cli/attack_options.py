@@ -3,13 +3,14 @@
 import argparse
 from typing import Any
 
+from traitveil.cli.data_options import add_signal_option
 from traitveil.cli.output_options import add_output_options
 
 
 def add_attack_options(parser: argparse.ArgumentParser, max_leakage: float | None = None) -> None:
     add = parser.add_argument
     add("--trait", action="append", required=True, metavar="T", help="a column of the traits table; may be repeated")
-    add("--signal", choices=["footprints", "graph", "both"], default="both", help="the tables to use (default: both)")
+    add_signal_option(parser)
     add("--attackers", metavar="A,B", help="the attackers to run, such as logistic,forest (default: the whole panel)")
     gate = f"exit with status 1 above this leakage; 0.5 is chance (default: {max_leakage or 'off'})"
     add("--max-leakage", type=float, default=max_leakage, metavar="AUC", help=gate)

@@ -4,15 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from traitveil.cli.data_options import load_table
+from traitveil.cli.data_options import add_signal_option, load_table
 
 METHODS = ("lasting", "minimal", "tolerance", "topics", "categories")
-
-
-def add_signal_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--signal", choices=("footprints", "graph", "both"), default="both", help="the tables to cover (default: both)"
-    )
 
 
 def add_inference_options(parser: argparse.ArgumentParser) -> None:

@@ -65,6 +65,11 @@ def add_data_options(parser: argparse.ArgumentParser, metavar: str = "DATA") -> 
         repeatable(name.replace("_", "-"), f"[TABLE=]{value}", meaning)
 
 
+def add_signal_option(parser: argparse.ArgumentParser) -> None:
+    choices = ("footprints", "graph", "both")
+    parser.add_argument("--signal", choices=choices, default="both", help="the tables to use (default: both)")
+
+
 def load_data(args: argparse.Namespace, **storage: Any) -> "Dataset":
     """The data set that the options name. What was chosen or left out in reading it goes to standard error."""
     from traitveil.data.loading import load

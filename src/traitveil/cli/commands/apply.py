@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from traitveil.cli.cloak_options import add_signal_option
 from traitveil.cli.cluster_options import add_cluster_options, cluster_of
-from traitveil.cli.data_options import add_data_options, load_data
+from traitveil.cli.data_options import add_data_options, add_signal_option, load_data
 from traitveil.cli.output_options import finish
 
 

@@ -6,7 +6,7 @@ import shutil
 from traitveil.cli.attack_options import add_threat_option
 from traitveil.cli.cloak_options import chosen
 from traitveil.cli.cluster_options import add_cluster_options, cluster_of
-from traitveil.cli.data_options import add_data_options, load_data
+from traitveil.cli.data_options import add_data_options, add_signal_option, load_data
 from traitveil.cli.output_options import add_output_options, finish
 
 _PROGRESS = ".unfinished-comparison"
@@ -15,7 +15,7 @@ _PROGRESS = ".unfinished-comparison"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--trait", action="append", required=True, metavar="T", help="a column of the traits table; may be repeated")
-    add("--signal", choices=["footprints", "graph", "both"], help="the tables to use (default: both)")
+    add_signal_option(parser)
     methods = "defences, such as balance,blurme; or all (default: one of each family)"
     add("--methods", "--method", action="append", metavar="A,B", help=methods)
     add("--budgets", "--budget", action="append", metavar="B,B", help="shares that may change (default: 0.1,0.2,0.3)")

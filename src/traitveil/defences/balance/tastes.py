@@ -7,10 +7,11 @@ import numpy as np
 from traitveil.attacks.landmarks import Landmarks, whitener
 from traitveil.defences.balance.probe import RETRAINED_GAIN, ROUNDS_PER_DRAW, Evidence, Reading, Secret
 from traitveil.defences.balance.sheet import Sheet
-from traitveil.defences.balance.state import Slopes, State
+from traitveil.defences.balance.state import SAMPLE, Slopes, State
 
 _WHITENING_PEOPLE = 6000
 _FOLDS = 16
+_SHARPNESS = 3
 _ROTATIONS = 15
 _PITCHES = (0.5, 1.5, 2.5, 3.5, 4.5)
 """One wave is drawn between each two, in radians per standard deviation."""
@@ -115,6 +116,27 @@ class RegionProbe(DenseProbe):
         by_place, tastes = self._landmarks.slopes(self._places(state), wanted), np.zeros_like(state.tastes)
         tastes[:, : self._directions] = by_place[:, :-1]
         return Slopes(tastes=tastes, log_lengths=by_place[:, -1])
+
+
+class ThresholdProbe(DenseProbe):
+    """Soft steps along the main axes of the edited tastes: what the splits of a tree see."""
+
+    def draw(self, state: State) -> None:
+        sample = state.tastes[:SAMPLE]
+        self._axes = np.linalg.eigh(sample.T @ sample)[1]
+        sample = sample[:_WHITENING_PEOPLE] @ self._axes
+        cuts = self.rng.uniform([0.01, 0.1, 0.5, 0.9], [0.1, 0.5, 0.9, 0.99])
+        self._steps = np.quantile(sample, cuts, axis=0).astype(np.float32)
+        self._sharpness = _SHARPNESS / (sample.std(axis=0) + np.float32(1e-6))
+
+    def features(self, state: State) -> np.ndarray:
+        distances = (state.tastes @ self._axes)[:, None] - self._steps
+        distances *= self._sharpness
+        return np.tanh(distances, out=distances).reshape(len(distances), -1)
+
+    def slopes(self, state: State, features: np.ndarray, wanted: np.ndarray) -> Slopes:
+        wanted -= wanted * features * features
+        return Slopes(tastes=wanted @ np.tile((self._axes * self._sharpness).T, (len(self._steps), 1)))
 
 
 class WaveProbe(DenseProbe):

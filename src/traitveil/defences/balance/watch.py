@@ -15,7 +15,7 @@ from traitveil.defences.balance.lookalikes import AMONG_ALL, IN_SAMPLES, IN_SAMP
 from traitveil.defences.balance.probe import Evidence, Probe, Reading, Secret
 from traitveil.defences.balance.sheet import Sheet
 from traitveil.defences.balance.state import Slopes, State
-from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, WaveProbe
+from traitveil.defences.balance.tastes import DirectionProbe, RegionProbe, ThresholdProbe, WaveProbe
 from traitveil.parallel import thread_map
 
 LEAST_GROUP = 100
@@ -156,9 +156,10 @@ def _probes(
         probes.append(LogisticProbe(secret, next(seeds), c=2, long_only=long_only, retrained=False))
     if whole:
         probes.append(LogisticProbe(secret, next(seeds), c=20, long_only=False, retrained=False))
+        probes += [RegionProbe(secret, next(seeds), 64), ThresholdProbe(secret, next(seeds))]
     else:
-        probes.append(RidgeProbe(secret, next(seeds)))
-    probes.append(WaveProbe(secret, next(seeds)))
+        # Waves find what only attackers with very many people can; in less data they just cost recommendations.
+        probes += [RidgeProbe(secret, next(seeds)), WaveProbe(secret, next(seeds))]
     probes += [RegionProbe(secret, next(seeds), directions) for directions in (8, 24)]
     probes += [DirectionProbe(secret, next(seeds), directions) for directions in (slice(0, 16), slice(-48, None))]
     if friend_votes is not None:
