@@ -44,7 +44,9 @@ class LookalikeProbe:
             self._votes = self._secret.residuals(sheet, voting)[self._voters]
             self._key = int(self._rng.integers(2**63))
         elif not (self._retrained and self._search == AMONG_ALL):
-            return  # the next sample has other people, so the voters' rows stay as they were
+            # Later samples have other people. Blocks keep what they share with the voters, whose rows need not travel.
+            self._rows: Matrix = None
+            return
         taught = evidence.current if self._retrained else evidence.original()
         self._rows, self._norms = taught.shown[self._voters], taught.norms[self._voters]
         self._rows_key = int(self._rng.integers(2**63))
