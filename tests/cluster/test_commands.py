@@ -121,9 +121,11 @@ def befriended(request, shop, folder, client):
     return traitveil.load(folder, **tables), traitveil.load(folder, **tables, client=client)
 
 
-@pytest.mark.parametrize(("method", "keep"), [("balance", "stars"), ("suppress", ())])
-def test_a_graph_beside_spread_footprints_is_protected_alike(befriended, monkeypatch, method, keep):
-    monkeypatch.setattr(splitting, "WHOLE_ENTRIES", 0)
+@pytest.mark.parametrize(
+    ("method", "keep", "whole"), [("balance", "stars", 0), ("balance", (), 10**6), ("suppress", (), 0)]
+)
+def test_a_graph_beside_spread_footprints_is_protected_alike(befriended, monkeypatch, method, keep, whole):
+    monkeypatch.setattr(splitting, "WHOLE_ENTRIES", whole)
     monkeypatch.setattr(rounds, "ROUNDS", 4)
     options = QUICK | {"method": method, "keep": keep, "budget": 0.2, "attackers": "friends,bayes", "per_person": True}
     one, many = (traitveil.protect(data, "politics", **options) for data in befriended)

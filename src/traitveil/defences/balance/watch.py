@@ -148,7 +148,8 @@ def _probes(
 ) -> list[Probe]:
     """The costliest first, which keeps the cores evenly loaded."""
     seeds = iter(rng.spawn(16))
-    search = AMONG_ALL if whole else IN_SAMPLES if friend_votes is None else IN_SAMPLES_OF_FRIENDS
+    mostly_friends = friend_votes is not None and friend_votes[sample.rows.indices, -1].mean() > 0.5
+    search = AMONG_ALL if whole else IN_SAMPLES_OF_FRIENDS if mostly_friends else IN_SAMPLES
     probes: list[Probe] = [LookalikeProbe(secret, next(seeds), search, retrained=way) for way in (False, True)]
     long_share = sample.long[secret.teachers(sample)].mean()
     for long_only in (False, True) if 0.1 < long_share < 0.95 else (False,):
