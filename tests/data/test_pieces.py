@@ -4,6 +4,7 @@ import pytest
 import traitveil
 from traitveil import InputError
 from traitveil.data import pieces
+from traitveil.data.ids import Vocabulary
 from traitveil.data.options import ReadOptions
 from traitveil.data.writing import write_table
 
@@ -70,3 +71,12 @@ def test_results_from_lean_data_have_ids_as_text(shop, shop_folder):
     expected = traitveil.cloak(traitveil.load(shop_folder), **options).data.table("footprints").frame
     assert traitveil.cloak(lean, **options).data.table("footprints").frame.equals(expected)
     assert traitveil.clean(lean).data.table("footprints").frame["user"].dtype == pl.String
+
+
+@pytest.mark.parametrize("size", [3, 300])
+def test_a_few_ids_are_found_as_many_are(size):
+    ids = ["", "007", "7", "Z", "a", "é", *(f"m{number}" for number in range(size))]
+    known, asked = Vocabulary(pl.Series(ids)), ["é", "7", None, "", "07", "\U0001f600", "a"]
+    expected = [sorted(ids).index(name) if name in ids else -1 for name in asked]
+    assert known.positions(pl.Series(asked)).tolist() == expected
+    assert known.positions([]).tolist() == []

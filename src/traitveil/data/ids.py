@@ -1,12 +1,14 @@
 """Ids to positions and back, so that nothing further in handles raw ids."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 _BLOCK = 1 << 17
+_FEW = 4
 
 
 class CodedIds(NamedTuple):
@@ -61,7 +63,10 @@ class Vocabulary:
     def __init__(self, *columns: pl.Series) -> None:
         distinct = [column.unique().cast(pl.String) for column in columns]
         self.ids = pl.concat([pl.Series(dtype=pl.String), *distinct]).drop_nulls().unique().sort().rename("id")
-        self._lookup = pl.Enum(self.ids)
+
+    @cached_property
+    def _lookup(self) -> pl.Enum:
+        return pl.Enum(self.ids)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Vocabulary, (self.ids,)
@@ -74,7 +79,12 @@ class Vocabulary:
         if isinstance(ids, CodedIds):
             return ids.codes if ids.distinct.equals(self.ids) else self.positions(ids.distinct)[ids.codes]
         text = ids.cast(pl.String) if isinstance(ids, pl.Series) else pl.Series([str(i) for i in ids], dtype=pl.String)
-        return _positions(text, self._lookup)
+        if len(text) * _FEW >= len(self):
+            return _positions(text, self._lookup)
+        # Each cast to an Enum hashes all of its values again, however few are asked for.
+        places = self.ids.search_sorted(text.fill_null("")).clip(upper_bound=len(self) - 1)
+        found = self.ids.gather(places).eq_missing(text).to_numpy()
+        return np.where(found, places.cast(pl.Int32).to_numpy(), np.int32(-1))
 
     def ids_at(self, positions: np.ndarray) -> pl.Series:
         return self.ids.gather(positions)
