@@ -15,6 +15,9 @@ from traitveil.thread_warnings import steady_warnings
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
+IMPORTING = threading.RLock()
+"""Held while code that may run in a thread imports scikit-learn, whose circular imports can deadlock two threads."""
+
 _worker = threading.local()
 
 

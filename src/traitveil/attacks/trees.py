@@ -10,12 +10,14 @@ from traitveil.attacks.estimator import fit_estimator
 from traitveil.attacks.forest import Forest
 from traitveil.attacks.protocol import Guesser, Lesson
 from traitveil.attacks.selection import telling_columns
+from traitveil.parallel import IMPORTING
 
 PEOPLE_A_TREE = 20_000
 
 
 def learn_forest(lesson: Lesson) -> Guesser:
-    from sklearn.tree import ExtraTreeClassifier
+    with IMPORTING:
+        from sklearn.tree import ExtraTreeClassifier
 
     columns = telling_columns(lesson.rows, lesson.shares)
     forest = Forest(partial(ExtraTreeClassifier, min_samples_leaf=4), 48, lesson.seed, people_each=PEOPLE_A_TREE)
@@ -27,7 +29,8 @@ def learn_boosting(lesson: Lesson) -> Guesser:
 
 
 def booster(lesson: Lesson) -> Any:
-    from sklearn.ensemble import HistGradientBoostingClassifier
+    with IMPORTING:
+        from sklearn.ensemble import HistGradientBoostingClassifier
 
     # Each round grows a tree for every class, so many classes get fewer and bolder rounds.
     rounds = 60 if lesson.class_count <= 4 else 20

@@ -8,6 +8,7 @@ from traitveil.attacks.features import leading_directions, unit_rows
 from traitveil.attacks.metrics import auc
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import column_counts, entry_rows, row_lengths, values_at
+from traitveil.parallel import IMPORTING
 
 _EXAMPLES = 10_000
 _FEWEST = 30
@@ -33,7 +34,8 @@ def invented_entries(before: Signals, after: Signals, rng: np.random.Generator) 
 
 def _spotting(after: Signals, kind: str, invented: np.ndarray, rng: np.random.Generator) -> float | None:
     """The AUC of a spotter who has only the release, and learns from half the people which entries are real."""
-    from sklearn.ensemble import HistGradientBoostingClassifier
+    with IMPORTING:
+        from sklearn.ensemble import HistGradientBoostingClassifier
 
     rows = after.tables[kind]
     groups = [np.flatnonzero(side) for side in (invented, ~invented)]

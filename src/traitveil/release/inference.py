@@ -14,7 +14,7 @@ from traitveil.attacks.linear import LinearModel, fit_logistic, log_probabilitie
 from traitveil.attacks.protocol import FOLDS
 from traitveil.data.sparse import Matrix
 from traitveil.errors import InputError
-from traitveil.parallel import thread_map
+from traitveil.parallel import IMPORTING, thread_map
 from traitveil.release.network import Labelled, Network
 from traitveil.release.twins import twins
 from traitveil.release.views import views
@@ -154,7 +154,8 @@ def _tuned_penalty(rows: Matrix, course: _Course) -> float:
 
 
 def _boosted(rows: np.ndarray, seed: int, people: np.ndarray, shares: np.ndarray) -> Scorer:
-    from sklearn.ensemble import HistGradientBoostingClassifier
+    with IMPORTING:
+        from sklearn.ensemble import HistGradientBoostingClassifier
 
     people, shares = people[:20_000], shares[:20_000]
     # A person with several values is one example of each.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from traitveil.errors import InputError
+from traitveil.parallel import IMPORTING
 from traitveil.release.matching import NOTHING
 from traitveil.release.network import Labelled
 from traitveil.release.structure import ratio
@@ -23,7 +24,8 @@ def tree_guesses(
     least_leaf: int = 1,
 ) -> np.ndarray:
     """What a decision tree, by default fully grown, says of the `asked` rows."""
-    from sklearn.tree import DecisionTreeClassifier
+    with IMPORTING:
+        from sklearn.tree import DecisionTreeClassifier
 
     used = rng.permutation(len(rows))[:_MOST_EXAMPLES]
     if balanced:

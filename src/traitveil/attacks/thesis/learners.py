@@ -9,6 +9,7 @@ from traitveil.attacks.estimator import fit_estimator
 from traitveil.attacks.forest import Forest
 from traitveil.attacks.linear import fit_logistic, log_probabilities
 from traitveil.attacks.protocol import Guesser, Lesson
+from traitveil.parallel import IMPORTING
 
 _FEW_COLUMNS = 64
 _TREES, _TUNING_TREES = 30, 8
@@ -32,13 +33,15 @@ def _logistic(lesson: Lesson, c: float, _: bool) -> Guesser:
 
 
 def _bayes(lesson: Lesson, smoothing: float, _: bool) -> Guesser:
-    from sklearn.naive_bayes import BernoulliNB
+    with IMPORTING:
+        from sklearn.naive_bayes import BernoulliNB
 
     return fit_estimator(BernoulliNB(alpha=smoothing), lesson)
 
 
 def _forest(lesson: Lesson, setting: tuple[str | None, str], try_out: bool) -> Guesser:
-    from sklearn.tree import DecisionTreeClassifier
+    with IMPORTING:
+        from sklearn.tree import DecisionTreeClassifier
 
     columns, criterion = setting
     few = lesson.rows.shape[1] <= _FEW_COLUMNS

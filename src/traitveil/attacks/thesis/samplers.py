@@ -11,6 +11,7 @@ from traitveil.attacks.protocol import Lesson
 from traitveil.data.signals import Signals
 from traitveil.data.sparse import Matrix, select_entries, with_values
 from traitveil.errors import InputError
+from traitveil.parallel import IMPORTING
 
 
 def lesson_of(rows: Matrix, labels: np.ndarray, like: Lesson) -> Lesson:
@@ -32,7 +33,8 @@ class Sampler:
 
     def make(self) -> Any:
         try:
-            module = import_module(f"imblearn.{self.family}_sampling")
+            with IMPORTING:
+                module = import_module(f"imblearn.{self.family}_sampling")
         except ImportError as error:
             raise InputError(f"{self.description} needs an extra: install traitveil with `samplers`") from error
         return getattr(module, self.estimator)(**({"kind": self.kind} if self.kind else {}))
