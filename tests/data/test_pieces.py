@@ -3,7 +3,7 @@ import pytest
 
 import traitveil
 from traitveil import InputError
-from traitveil.data import pieces
+from traitveil.data import limits, pieces
 from traitveil.data.ids import Vocabulary
 from traitveil.data.options import ReadOptions
 from traitveil.data.writing import write_table
@@ -71,6 +71,14 @@ def test_results_from_lean_data_have_ids_as_text(shop, shop_folder):
     expected = traitveil.cloak(traitveil.load(shop_folder), **options).data.table("footprints").frame
     assert traitveil.cloak(lean, **options).data.table("footprints").frame.equals(expected)
     assert traitveil.clean(lean).data.table("footprints").frame["user"].dtype == pl.String
+
+
+@pytest.mark.parametrize("lean", [False, True])
+def test_the_limit_on_parquet_counts_every_column(tmp_path, monkeypatch, lean):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 16 * 2 * 400)
+    pl.DataFrame({"user": range(400), "item": 1, "stars": 2}).write_parquet(path := tmp_path / "footprints.parquet")
+    with pytest.raises(InputError, match="unpacks past the limit"):
+        traitveil.load(footprints=path, lean=lean)
 
 
 @pytest.mark.parametrize("size", [3, 300])

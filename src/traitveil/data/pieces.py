@@ -57,7 +57,7 @@ def read_lean(source: Any, options: ReadOptions) -> CodedTable | None:
     if path.is_file() and is_gzipped(path):
         return None
     with unreadable_as_input_error(path):
-        pieces = parquet_pieces(path, options, PIECE_ROWS, _here) if is_parquet(path) else _text_pieces(path, options)
+        pieces = parquet_pieces(path, options, PIECE_ROWS) if is_parquet(path) else _text_pieces(path, options)
     if not pieces or (joined := in_common_codes(pieces)) is None:
         return None
     del pieces
@@ -78,16 +78,10 @@ def _text_pieces(path: Path, options: ReadOptions) -> Blocks[CodedTable] | None:
     return LocalBlocks(pieces)
 
 
-def _here(pieces: list[list[_Span]]) -> Blocks[list[_Span]]:
-    spans = [span for piece in pieces for span in piece]
-    parquet.check_cells(2 * sum(span.rows for span in spans), spans[0].file)
-    return LocalBlocks(pieces)
-
-
 def parquet_pieces(
-    path: Path, options: ReadOptions, size: int, place: Callable[[list[Any]], Blocks[Any]]
+    path: Path, options: ReadOptions, size: int, place: Callable[[list[Any]], Blocks[Any]] | None = None
 ) -> Blocks[CodedTable]:
-    """From a file or a folder of parts, `size` rows each. This process reads the footers; `place` decides the rest."""
+    """From a file or a folder of parts, `size` rows each. With `place`, this process reads only the footers."""
     table = Table("footprints", pl.DataFrame(), Layout(".parquet"), path)
     root = path.absolute()
     files = parquet.parts_of(table, root) if path.is_dir() else [root]
@@ -98,6 +92,8 @@ def parquet_pieces(
         columns = pl.concat([pl.DataFrame(schema=scan.collect_schema()) for scan in scans], how="diagonal_relaxed")
         heights = [scan.select(pl.len()).collect().item() for scan in scans]
     limits.check_columns(columns.width, table.name)
+    if place is None:
+        parquet.check_cells(sum(heights) * columns.width, table.name)
     if not sum(heights):
         check_has_rows(table)
     filled = 0
@@ -111,7 +107,7 @@ def parquet_pieces(
             filled += span.rows
     if path.is_dir():
         table = table.noting(f"The footprints table is read from {len(files):,} Parquet parts.")
-    return place(pieces).map(_read_spans, table.with_frame(columns), folder, options)
+    return (place or LocalBlocks)(pieces).map(_read_spans, table.with_frame(columns), folder, options)
 
 
 def _read_spans(spans: list[_Span], empty: Table, folder: Path, options: ReadOptions) -> CodedTable:

@@ -32,9 +32,9 @@ def read(table: Table, content: Content, options: ReadOptions) -> Table:
     return replace(table, frame=rows.collect())
 
 
-def check_cells(count: int, name: object) -> None:
+def check_cells(count: int, name: str) -> None:
     size = count * _BYTES_A_CELL
-    limits.check_unpacked(size, size, str(name))  # sorted columns can rightly pack at any ratio
+    limits.check_unpacked(size, size, name)  # sorted columns can rightly pack at any ratio
 
 
 def write(rows: pl.LazyFrame, names: Sequence[str], layout: Layout, file: BinaryIO) -> None:
