@@ -22,11 +22,13 @@ class Forest:
         self._trees = [self._tree(random_state=seed) for seed in rng.randint(2**31 - 1, size=self._count).tolist()]
         everyone = _as_trees_want(rows, "csc") if size == len(labels) else None
         for tree in self._trees:
-            chosen = slice(None) if everyone is not None else rng.permutation(len(labels))[:size]
-            examples = _as_trees_want(rows[chosen], "csc") if everyone is None else everyone
+            examples, answers = everyone, codes
+            if everyone is None:
+                chosen = rng.permutation(len(labels))[:size]
+                examples, answers = _as_trees_want(rows[chosen], "csc"), codes[chosen]
             drawn = np.random.RandomState(tree.random_state).randint(size, size=size)
             weights = np.bincount(drawn, minlength=size) if self._bootstrap else None
-            tree.fit(examples, codes[chosen], sample_weight=weights, check_input=False)
+            tree.fit(examples, answers, sample_weight=weights, check_input=False)
 
     def predict_proba(self, rows: Matrix) -> np.ndarray:
         asked = _as_trees_want(rows, "csr")

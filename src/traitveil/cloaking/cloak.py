@@ -9,7 +9,7 @@ import numpy as np
 
 from traitveil.cloaking.columns import Columns
 from traitveil.cloaking.guides import Grouping, Key, Weights
-from traitveil.data.sparse import Matrix, binary_matrix, entry_rows, row_lengths
+from traitveil.data.sparse import Matrix, binary_matrix, entry_origins, entry_rows, row_lengths
 from traitveil.data.spread.matrix import fetched
 
 CLOAKED, NOT_TARGETED, IMPOSSIBLE = "cloaked", "not targeted", "impossible"
@@ -63,10 +63,7 @@ def positions_by(labels: Iterable[Label | None]) -> dict[Label, np.ndarray]:
 
 def entries_of(rows: Matrix, chosen: np.ndarray) -> np.ndarray | slice:
     """The positions of these rows' entries; the rows are distinct and in order."""
-    if len(chosen) == rows.shape[0]:
-        return slice(None)
-    lengths = row_lengths(rows)[chosen]
-    return np.repeat(rows.indptr[chosen] - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+    return slice(None) if len(chosen) == rows.shape[0] else entry_origins(rows, chosen)
 
 
 def hidden_entries(cloaks: Sequence[Cloak], rows: Matrix, columns: Columns) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from traitveil.attacks.features import leading_directions, unit_rows
 from traitveil.attacks.metrics import auc
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import column_counts, entry_rows, row_lengths, values_at
+from traitveil.data.sparse import column_counts, entry_rows, marked, row_lengths, values_at
 from traitveil.parallel import IMPORTING
 
 _EXAMPLES = 10_000
@@ -20,7 +20,7 @@ def invented_entries(before: Signals, after: Signals, rng: np.random.Generator) 
     """For each table that gained entries: how many, how well they are spotted, and the largest jump in a count."""
     found = {}
     for kind, rows in after.tables.items():
-        invented = values_at(before.tables[kind], entry_rows(rows), rows.indices) == 0
+        invented = ~marked(rows, before.tables[kind])
         if invented.any():
             growth = column_counts(rows) / column_counts(before.tables[kind]).clip(1)
             found[kind] = {

@@ -49,8 +49,9 @@ class Block:
     def live(self) -> np.ndarray:
         if not len(self.live_ends):
             return ~self.pressure.hidden
-        live = self._ends
-        live[~live], live[self._ends] = ~self.pressure.hidden, self.live_ends
+        ends = self._ends
+        live = np.empty_like(ends)
+        live[~ends], live[ends] = ~self.pressure.hidden, self.live_ends
         return live
 
     def state(self, lens: Lens) -> State:
@@ -122,6 +123,6 @@ def start_block(
         list(map(one_hot, roll.labels, roll.class_counts)),
         signals.details,
     )
-    footprints = rows[:, :item_count]
+    footprints = rows if item_count == rows.shape[1] else rows[:, :item_count]
     show, hide = (marked(footprints, marks and marks.rows) for marks in (must_show, must_hide))
     return Block(sheet, item_count, Pressure.at_rest(show, hide, free_share, rng), np.ones(rows.nnz - len(show), bool))

@@ -79,7 +79,7 @@ class RidgeProbe(LinearProbe):
 
     def _fit(self, evidence: Evidence) -> np.ndarray:
         lens, sheet = evidence.current.lens, evidence.current.sheet
-        shape = (_RIDGE_FOLDS, len(lens.idf), self._secret.judged(sheet).shape[1])
+        columns, classes = len(lens.idf), self._secret.judged(sheet).shape[1]
 
         def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
             sums = evidence.total(_squares_and_gradient, self._secret, self._salt, lens.idf, weights)
@@ -87,9 +87,9 @@ class RidgeProbe(LinearProbe):
             return float(loss) / 2, sums[:-1] + _PENALTY * weights
 
         curvature = lens.counts * lens.idf**2 * np.mean(evidence.current.norms**-2) + _PENALTY
-        start = np.zeros((shape[1], shape[0] * shape[2]), np.float32)
+        start = np.zeros((columns, _RIDGE_FOLDS * classes), np.float32)
         fitted = minimise(loss_and_gradient, start, 1 / curvature[:, None].astype(np.float32), _RIDGE_STEPS, 1e-4)
-        return np.ascontiguousarray(fitted.reshape(shape[1], shape[0], -1).swapaxes(0, 1))
+        return np.ascontiguousarray(fitted.reshape(columns, _RIDGE_FOLDS, classes).swapaxes(0, 1))
 
 
 def _squares_and_gradient(sheet: Sheet, secret: Secret, salt: int, idf: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from traitveil.data.signals import Signals
-from traitveil.data.sparse import Matrix, entry_rows, select_entries, values_at
+from traitveil.data.sparse import Matrix, marked, select_entries
 from traitveil.defences.protocol import Problem
 from traitveil.defences.published.lists import Edits, Lists, Method, Proposer, joined
 
@@ -56,9 +56,9 @@ class Obfuscation:
 
 
 def _marked(rows: Matrix, marks: Signals | None, kind: str, mutual: bool) -> np.ndarray | None:
-    if marks is None or (marked := marks.tables.get(kind)) is None:
+    if marks is None or (listed := marks.tables.get(kind)) is None:
         return None
-    return values_at(marked + marked.T if mutual else marked, entry_rows(rows), rows.indices) > 0
+    return marked(rows, listed + listed.T if mutual else listed)
 
 
 def _distinct(edits: Edits, width: int, mutual: bool) -> Edits:
